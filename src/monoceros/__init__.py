@@ -1,0 +1,1 @@
+"""Monoceros, a batch scheduler for Kubernetes. Its Python modules are not a public interface."""

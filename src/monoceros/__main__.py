@@ -1,0 +1,5 @@
+"""Lets `python -m monoceros` stand in for the `monoceros` command."""
+
+from monoceros.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""queues.yaml and settings: parse, validate, compile."""

@@ -1,0 +1,1 @@
+"""Decides. Synchronous and deterministic: inputs in, effects out."""

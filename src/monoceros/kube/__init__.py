@@ -1,0 +1,1 @@
+"""The API server: client, watches, writes and the lease."""

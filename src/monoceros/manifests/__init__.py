@@ -1,0 +1,1 @@
+"""Kubernetes JSON to model values and back."""

@@ -1,0 +1,45 @@
+"""The objects other than pods and storage that scheduling reads."""
+
+from monoceros.model.constraints import Selector
+from monoceros.model.resources import Resources
+from monoceros.model.value import Tagged, Value
+
+
+class Taint(Value, frozen=True, gc=False):
+    key: str
+    value: str = ""
+    effect: str = "NoSchedule"
+
+
+class Node(Tagged, frozen=True, gc=False):
+    name: str
+    capacity: Resources
+    """Its `status.allocatable`."""
+    uid: str = ""
+    labels: dict[str, str] = {}  # noqa: RUF012
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+
+
+class Namespace(Tagged, frozen=True, gc=False):
+    """With its YuniKorn annotations read. Those that are absent or unusable are empty."""
+
+    name: str
+    labels: dict[str, str] = {}  # noqa: RUF012
+    quota: Resources = ()
+    guaranteed: Resources = ()
+    max_apps: int = 0
+    parent_queue: str = ""
+
+
+class PriorityClass(Tagged, frozen=True, gc=False):
+    name: str
+    allow_preemption: bool = True
+
+
+class DisruptionBudget(Tagged, frozen=True, gc=False):
+    namespace: str
+    name: str
+    selector: Selector | None = None
+    allowed: int = 0
+    """Its `status.disruptionsAllowed`."""

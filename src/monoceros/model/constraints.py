@@ -1,0 +1,90 @@
+"""Where a pod may run and where it would rather run. Every value here is hashable."""
+
+from monoceros.model.value import Value
+
+
+class Requirement(Value, frozen=True, gc=False):
+    key: str
+    operator: str
+    """In, NotIn, Exists or DoesNotExist; for nodes also Gt and Lt."""
+    values: tuple[str, ...] = ()
+
+
+class Selector(Value, frozen=True, gc=False):
+    """Matches labels that meet every requirement. Where one may be None, None matches nothing."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+
+class NodeTerm(Value, frozen=True, gc=False):
+    """Matches a node that meets every requirement. An empty term matches no node."""
+
+    labels: tuple[Requirement, ...] = ()
+    fields: tuple[Requirement, ...] = ()
+
+
+class Toleration(Value, frozen=True, gc=False):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+
+class HostPort(Value, frozen=True, gc=False):
+    port: int
+    protocol: str = "TCP"
+    ip: str = "0.0.0.0"
+
+
+class PodTerm(Value, frozen=True, gc=False):
+    """A pod affinity term, with `matchLabelKeys` and `mismatchLabelKeys` merged into its selector."""
+
+    topology_key: str
+    selector: Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    """Holds the pod's own namespace when the manifest gives neither a list nor a selector."""
+    namespace_selector: Selector | None = None
+
+
+class Spread(Value, frozen=True, gc=False):
+    """A topology spread constraint, with `matchLabelKeys` merged into its selector."""
+
+    topology_key: str
+    max_skew: int = 1
+    selector: Selector | None = None
+    min_domains: int = 1
+    honor_affinity: bool = True
+    honor_taints: bool = False
+
+
+class Preferences(Value, frozen=True, gc=False):
+    nodes: tuple[tuple[int, NodeTerm], ...] = ()
+    """Weight and term."""
+    pods: tuple[tuple[int, PodTerm], ...] = ()
+    """Weight and term. Anti-affinity has a negative weight."""
+    spread: tuple[Spread, ...] = ()
+
+
+class Constraints(Value, frozen=True, gc=False, cache_hash=True):
+    node_selector: tuple[tuple[str, str], ...] = ()
+    node_affinity: tuple[NodeTerm, ...] | None = None
+    """Alternatives. None admits every node."""
+    tolerations: tuple[Toleration, ...] = ()
+    host_ports: tuple[HostPort, ...] = ()
+    affinity: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    spread: tuple[Spread, ...] = ()
+    preferences: Preferences | None = None
+    required_node: str = ""
+    """The one node of a DaemonSet's pod."""
+    volume_claims: tuple[str, ...] = ()
+    """Names of PersistentVolumeClaims in the pod's namespace."""
+    ephemeral_claims: tuple[str, ...] = ()
+    """Likewise, for claims that the pod must own."""
+    device_claims: tuple[str, ...] = ()
+    """Names of ResourceClaims. An empty name is a claim not yet made from its template."""
+    unsupported: str = ""
+    """Something the pod needs that we cannot honour. It waits, and this is the reason."""
+
+
+UNCONSTRAINED = Constraints()

@@ -1,0 +1,118 @@
+"""Why a pod is where it is. These values are the JSON of `monoceros explain --json`."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Blocker(StrEnum):
+    NONE = "none"
+    """It is placed, or has ended."""
+    TURN = "turn"
+    """Nothing stands in its way; it has not been tried yet."""
+    QUEUE_QUOTA = "queue-quota"
+    USER_QUOTA = "user-quota"
+    GROUP_QUOTA = "group-quota"
+    MAX_APPLICATIONS = "max-applications"
+    RESOURCES = "resources"
+    CONSTRAINTS = "constraints"
+    NO_NODES = "no-nodes"
+    STORAGE = "storage"
+    """A volume, a device or something unsupported: no node would do."""
+    GANG_MEMBERS = "gang-members"
+    GANG_ROOM = "gang-room"
+    VICTIMS = "victims"
+    """Room is held for it, and the pods there have yet to stop."""
+    BIND_FAILED = "bind-failed"
+    GATED = "gated"
+    GROUPS = "groups"
+    REJECTED = "rejected"
+    MALFORMED = "malformed"
+
+
+class Shortfall(Struct, frozen=True, gc=False):
+    resource: str
+    wanted: int
+    free: int
+    limit: int
+    """The node's capacity, or the quota."""
+
+
+class NodeCause(Struct, frozen=True, gc=False):
+    """Nodes that fail for one reason. Each node counts under its first."""
+
+    constraint: str
+    """Such as `resources`, `taint`, `node-selector` or `reserved`."""
+    key: str
+    """The resource, taint key, label key, port or claim."""
+    nodes: int
+    message: str
+    """To follow the count: `have too little vcore`, `lack the label disk=fast`."""
+
+
+class NearestMiss(Struct, frozen=True, gc=False):
+    node: str
+    message: str
+    shortfalls: tuple[Shortfall, ...] = ()
+
+
+class Diagnosis(Struct, frozen=True, gc=False):
+    """Why no node fits."""
+
+    total_nodes: int
+    causes: tuple[NodeCause, ...] = ()
+    """The one that stops the nearest miss comes first."""
+    nearest: NearestMiss | None = None
+
+
+class Holder(Struct, frozen=True, gc=False):
+    """An application, or a foreign pod, that has the room or the quota wanted."""
+
+    name: str
+    queue: str
+    pods: int
+    resources: dict[str, int]
+
+
+class Happening(Struct, frozen=True, gc=False):
+    at_ms: int
+    message: str
+
+
+class Explanation(Struct, frozen=True, gc=False):
+    namespace: str
+    name: str
+    uid: str
+    state: str
+    blocker: Blocker
+    summary: str
+    """One line."""
+    application: str = ""
+    queue: str = ""
+    user: str = ""
+    node: str = ""
+    request: dict[str, int] = {}  # noqa: RUF012
+    account: str = ""
+    """The queue, user or group whose limit blocks it."""
+    shortfalls: tuple[Shortfall, ...] = ()
+    """Against that limit."""
+    missing_members: dict[str, int] = {}  # noqa: RUF012
+    nodes: Diagnosis | None = None
+    holders: tuple[Holder, ...] = ()
+    preemption: str = ""
+    remedies: tuple[str, ...] = ()
+    history: tuple[Happening, ...] = ()
+
+
+class AppExplanation(Struct, frozen=True, gc=False):
+    application: str
+    namespace: str
+    queue: str
+    user: str
+    state: str
+    summary: str
+    pods: dict[str, int]
+    """Counts by state."""
+    waiting: tuple[tuple[int, Explanation], ...] = ()
+    """For each kind of waiting pod: how many there are, and the first one's explanation."""
+    history: tuple[Happening, ...] = ()

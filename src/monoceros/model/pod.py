@@ -1,0 +1,108 @@
+"""What the API server last said of a pod, cut down to what scheduling reads."""
+
+from monoceros.model.constraints import UNCONSTRAINED, Constraints
+from monoceros.model.resources import Resources
+from monoceros.model.value import Value
+
+NOBODY = "nobody"
+UNSCHEDULABLE = "Unschedulable"
+
+
+class TaskGroup(Value, frozen=True, gc=False):
+    name: str
+    min_member: int
+    request: Resources
+    """Of one member, with its `pods: 1`."""
+    labels: tuple[tuple[str, str], ...] = ()
+    constraints: Constraints = UNCONSTRAINED
+    """Those that its placeholders will have."""
+
+
+class GangSpec(Value, frozen=True, gc=False):
+    groups: tuple[TaskGroup, ...]
+    timeout_ms: int = 900_000
+    hard: bool = False
+
+
+class GangStamp(Value, frozen=True, gc=False):
+    attempt: str
+    """Tells this gang from an earlier one that had the same application id."""
+    deadline_ms: int = 0
+    started: bool = False
+    """Its whole minimum has been bound."""
+    disbanded: bool = False
+    """It timed out in the Soft style, so its pods are scheduled singly."""
+
+
+class Stamp(Value, frozen=True, gc=False):
+    """What a restart must know of a pod's application, kept in an annotation on the pod."""
+
+    queue: str
+    dynamic: bool = False
+    originator: str = ""
+    """The UID of the application's first pod."""
+    gang: GangStamp | None = None
+
+
+class Condition(Value, frozen=True, gc=False):
+    """`PodScheduled=False`."""
+
+    reason: str
+    message: str = ""
+
+
+class Notice(Value, frozen=True, gc=False):
+    """A fault in a pod's metadata that does not stop it running. It becomes a Warning event."""
+
+    reason: str
+    message: str
+    action: str = ""
+
+
+class Pod(Value, frozen=True, gc=False):
+    uid: str
+    namespace: str
+    name: str
+    request: Resources
+    created_ms: int = 0
+    version: str = ""
+    """Its `resourceVersion`."""
+    ours: bool = True
+    """Its scheduler name is one that we answer to."""
+    node: str = ""
+    finished: bool = False
+    """Its phase is Succeeded or Failed."""
+    delete_by_ms: int = 0
+    """Its `deletionTimestamp`, which is the end of its grace period; 0 unless it is terminating."""
+    grace_ms: int = 30_000
+    gated: bool = False
+    labels: dict[str, str] = {}  # noqa: RUF012
+    constraints: Constraints = UNCONSTRAINED
+    owner_kind: str = ""
+    """`Node` for a static pod; also `DaemonSet`, `Job`, `Pod` and so on."""
+    priority: int = 0
+    priority_class: str = ""
+    may_preempt: bool = True
+    allow_preemption: bool | None = None
+    """None defers to the PriorityClass."""
+    app_id: str = ""
+    queue: str = ""
+    """As requested. The placement rules decide."""
+    user: str = NOBODY
+    groups: tuple[str, ...] = ()
+    gang: GangSpec | None = None
+    task_group: str = ""
+    placeholder: bool = False
+    stamp: Stamp | None = None
+    condition: Condition | None = None
+    nominated_node: str = ""
+    preempted: bool = False
+    """It carries `DisruptionTarget` with the reason `PreemptionByScheduler`."""
+    notices: tuple[Notice, ...] = ()
+    fault: str = ""
+    """Why it could not be read in full. It is never placed, but takes its room if it is bound."""
+
+    @property
+    def permanent(self) -> bool:
+        """Whether it stays for as long as its node does, so that waiting for its room is futile."""
+        return self.owner_kind in ("Node", "DaemonSet")

@@ -1,0 +1,112 @@
+"""A configuration after compiling: defaults filled in, names lower-cased, properties read."""
+
+from monoceros.model.resources import Resources
+from monoceros.model.value import Value
+
+ROOT = "root"
+WILDCARD = "*"
+
+
+class Acl(Value, frozen=True, gc=False):
+    everyone: bool = False
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+
+class Limit(Value, frozen=True, gc=False):
+    """Of one user or group, or of `*`."""
+
+    name: str
+    max_resources: Resources = ()
+    max_apps: int = 0
+
+
+class Behaviour(Value, frozen=True, gc=False):
+    """A queue's properties, inherited ones included."""
+
+    properties: tuple[tuple[str, str], ...] = ()
+    """As text, for the REST API."""
+    fair: bool = False
+    sort_by_priority: bool = True
+    priority_fence: bool = False
+    priority_offset: int = 0
+    preemption_fence: bool = False
+    preemption_disabled: bool = False
+    preemption_delay_ms: int = 30_000
+    quota_preemption_delay_ms: int = 0
+    preempt_within_leaf: bool = False
+    """`monoceros.preemption.withinQueue`."""
+
+
+class Template(Value, frozen=True, gc=False):
+    guaranteed: Resources = ()
+    maximum: Resources = ()
+    max_apps: int = 0
+    behaviour: Behaviour = Behaviour()
+
+
+class QueueSpec(Value, frozen=True, gc=False):
+    path: str
+    parent: bool = False
+    children: tuple["QueueSpec", ...] = ()
+    guaranteed: Resources = ()
+    maximum: Resources = ()
+    """Empty when unset or all zero."""
+    max_apps: int = 0
+    behaviour: Behaviour = Behaviour()
+    acl: Acl = Acl()
+    """`submitacl` and `adminacl` together, without the ancestors'."""
+    user_limits: tuple[Limit, ...] = ()
+    group_limits: tuple[Limit, ...] = ()
+    """In configuration order."""
+    template: Template | None = None
+    """A parent's own `childtemplate`, without the ancestors'."""
+
+
+class Filter(Value, frozen=True, gc=False):
+    deny: bool = False
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    user_pattern: str = ""
+    """As written, in Go's syntax; `config.patterns.matches` applies it."""
+    group_pattern: str = ""
+
+
+class Rule(Value, frozen=True, gc=False):
+    name: str
+    """provided, tag, user or fixed."""
+    value: str = ""
+    create: bool = False
+    parent: "Rule | None" = None
+    filter: Filter | None = None
+
+
+class Policy(Value, frozen=True, gc=False):
+    """The partition `default` of a queues.yaml."""
+
+    root: QueueSpec
+    rules: tuple[Rule, ...] = (Rule("provided"),)
+    binpacking: bool = False
+    node_weights: tuple[tuple[str, float], ...] = (("memory", 1.0), ("vcore", 1.0))
+    preemption: bool = True
+    quota_preemption: bool = False
+    resolver: str = ""
+    """`os`, `ldap`, or empty for one group named after the user."""
+    checksum: str = ""
+
+
+class Options(Value, frozen=True, gc=False):
+    """The settings that the engine reads."""
+
+    gangs: bool = True
+    """`service.disableGangScheduling`, negated."""
+    always_placeholders: bool = False
+    """`monoceros.gang.placeholders: always`."""
+    placeholder_delay_ms: int = 1_000
+    """`monoceros.gang.placeholderDelay`: how long after the last member the rest count as missing."""
+    reservations: bool = True
+    """`DISABLE_RESERVATION`, negated."""
+    verbose_events: bool = False
+    """`monoceros.events: verbose`."""
+    report: bool = True
+    """Whether waiting pods get conditions and events, and records are kept. Off in simulations."""

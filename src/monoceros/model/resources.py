@@ -1,0 +1,59 @@
+"""Amounts of resources, under YuniKorn's names: `vcore` in millicores, `memory` in bytes."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+VCORE = "vcore"
+MEMORY = "memory"
+PODS = "pods"
+GPU = "nvidia.com/gpu"
+
+Resources: TypeAlias = tuple[tuple[str, int], ...]
+"""Pairs sorted by name. A request has no zeros; in a limit, a zero forbids the resource."""
+
+Totals: TypeAlias = dict[str, int]
+"""A running sum."""
+
+_BINARY_UNITS = (("Pi", 2**50), ("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10))
+
+
+def freeze(amounts: Mapping[str, int]) -> Resources:
+    """The non-zero amounts."""
+    return tuple(sorted(pair for pair in amounts.items() if pair[1]))
+
+
+def add_to(totals: Totals, amounts: Resources, times: int = 1) -> None:
+    for name, amount in amounts:
+        totals[name] = totals.get(name, 0) + amount * times
+
+
+def total(parts: Iterable[Resources]) -> Resources:
+    totals: Totals = {}
+    for part in parts:
+        add_to(totals, part)
+    return freeze(totals)
+
+
+def excess(amounts: Resources, over: Resources) -> Resources:
+    """By how much `amounts` is the larger, in each resource where it is."""
+    other = dict(over)
+    return tuple(
+        (name, more) for name, amount in amounts if (more := amount - other.get(name, 0)) > 0
+    )
+
+
+def format_amount(name: str, amount: int) -> str:
+    """An amount as people write it: `1.5` cores, `512Mi` of memory."""
+    if name == VCORE:
+        return f"{amount / 1000:.3f}".rstrip("0").rstrip(".")
+    if name == MEMORY or name.endswith("storage") or name.startswith("hugepages-"):
+        for suffix, size in _BINARY_UNITS:
+            if abs(amount) >= size:
+                return f"{amount / size:.2f}".rstrip("0").rstrip(".") + suffix
+    return str(amount)
+
+
+def format_resources(amounts: Resources) -> str:
+    """Such as `memory 4Gi, vcore 2`. The `pods` that every request carries is left out."""
+    shown = [pair for pair in amounts if pair[0] != PODS] or amounts
+    return ", ".join(f"{name} {format_amount(name, amount)}" for name, amount in shown) or "nothing"

@@ -1,0 +1,1 @@
+"""The log of the engine's inputs and decisions."""

@@ -1,0 +1,1 @@
+"""The loop that joins the API server to the engine."""

@@ -1,0 +1,1 @@
+"""A virtual cluster around the real engine, its workload readers and reports."""

@@ -1,0 +1,1 @@
+"""REST, metrics and the dashboard. Reads the engine and never changes it."""
