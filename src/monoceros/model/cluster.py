@@ -16,7 +16,7 @@ class Node(Tagged, frozen=True, gc=False):
     capacity: Resources
     """Its `status.allocatable`."""
     uid: str = ""
-    labels: dict[str, str] = {}  # noqa: RUF012
+    labels: dict[str, str] = {}
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
 
@@ -25,7 +25,7 @@ class Namespace(Tagged, frozen=True, gc=False):
     """With its YuniKorn annotations read. Those that are absent or unusable are empty."""
 
     name: str
-    labels: dict[str, str] = {}  # noqa: RUF012
+    labels: dict[str, str] = {}
     quota: Resources = ()
     guaranteed: Resources = ()
     max_apps: int = 0

@@ -37,7 +37,7 @@ class HostPort(Value, frozen=True, gc=False):
 
 
 class PodTerm(Value, frozen=True, gc=False):
-    """A pod affinity term, with `matchLabelKeys` and `mismatchLabelKeys` merged into its selector."""
+    """An affinity term, with `matchLabelKeys` and `mismatchLabelKeys` merged into its selector."""
 
     topology_key: str
     selector: Selector | None = None

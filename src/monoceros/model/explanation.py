@@ -91,12 +91,12 @@ class Explanation(Struct, frozen=True, gc=False):
     queue: str = ""
     user: str = ""
     node: str = ""
-    request: dict[str, int] = {}  # noqa: RUF012
+    request: dict[str, int] = {}
     account: str = ""
     """The queue, user or group whose limit blocks it."""
     shortfalls: tuple[Shortfall, ...] = ()
     """Against that limit."""
-    missing_members: dict[str, int] = {}  # noqa: RUF012
+    missing_members: dict[str, int] = {}
     nodes: Diagnosis | None = None
     holders: tuple[Holder, ...] = ()
     preemption: str = ""

@@ -27,7 +27,7 @@ class Mode(StrEnum):
 
 
 class Synced(Tagged, frozen=True, gc=False):
-    """Every list is in. Send it again to change mode, such as to OBSERVING while a watch is down."""
+    """Every list is in. Sent again to change mode, such as to OBSERVING while a watch is down."""
 
     mode: Mode = Mode.SCHEDULING
 

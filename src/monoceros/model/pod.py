@@ -76,7 +76,7 @@ class Pod(Value, frozen=True, gc=False):
     """Its `deletionTimestamp`, which is the end of its grace period; 0 unless it is terminating."""
     grace_ms: int = 30_000
     gated: bool = False
-    labels: dict[str, str] = {}  # noqa: RUF012
+    labels: dict[str, str] = {}
     constraints: Constraints = UNCONSTRAINED
     owner_kind: str = ""
     """`Node` for a static pod; also `DaemonSet`, `Job`, `Pod` and so on."""

@@ -103,7 +103,7 @@ class Options(Value, frozen=True, gc=False):
     always_placeholders: bool = False
     """`monoceros.gang.placeholders: always`."""
     placeholder_delay_ms: int = 1_000
-    """`monoceros.gang.placeholderDelay`: how long after the last member the rest count as missing."""
+    """`monoceros.gang.placeholderDelay`: the wait for more members."""
     reservations: bool = True
     """`DISABLE_RESERVATION`, negated."""
     verbose_events: bool = False
