@@ -1,0 +1,87 @@
+"""How a recording is laid out on disk.
+
+A recording is a folder of segment files, each of which can be read without the others. A segment
+is one line of text that gives the version, then frames: a `Start`, its `Checkpoint` in pieces, and
+any number of `Steps`. A frame is its length, its CRC-32, and zstd-compressed MessagePack.
+"""
+
+import re
+import struct
+import zlib
+from pathlib import Path
+from typing import NamedTuple, TypeAlias
+
+import msgspec
+import zstandard
+
+from monoceros.model.effects import Effect
+from monoceros.model.inputs import Input
+from monoceros.model.value import Tagged, Value
+
+VERSION = 1
+SIGNATURE = b"monoceros-recording "
+FIRST_LINE = SIGNATURE + b"%d\n" % VERSION
+FRAME_HEADER = struct.Struct("<II")
+MAX_FRAME_BYTES = 2**29
+"""Before or after compression."""
+
+_SEGMENT_NAME = re.compile(r"run-(\d{1,18})-(\d{1,18})\.rec", re.ASCII)
+
+
+class RecordingError(Exception):
+    """A recording cannot be made or read. The text is a sentence for the user."""
+
+
+class Step(Value, frozen=True, gc=False):
+    """One call of the engine: its arguments and its result."""
+
+    now_ms: int
+    budget: int
+    inputs: tuple[Input, ...] = ()
+    effects: tuple[Effect, ...] = ()
+
+
+class Start(Tagged, frozen=True, gc=False):
+    now_ms: int
+    steps_before: int
+    """In this run. It shows whether any were lost since the previous segment."""
+    checkpoint_inputs: int
+    release: str
+    """The version of Monoceros that made the decisions."""
+
+
+class Checkpoint(Tagged, frozen=True, gc=False):
+    inputs: tuple[Input, ...]
+
+
+class Steps(Tagged, frozen=True, gc=False):
+    steps: tuple[Step, ...]
+
+
+Frame: TypeAlias = Start | Checkpoint | Steps
+
+
+class SegmentFile(NamedTuple):
+    run: int
+    number: int
+    path: Path
+
+
+def segment_path(folder: Path, run: int, number: int) -> Path:
+    return folder / f"run-{run:04}-{number:06}.rec"
+
+
+def segment_file(path: Path) -> SegmentFile | None:
+    """None for a file that is not ours, which is then neither read nor deleted."""
+    name = _SEGMENT_NAME.fullmatch(path.name)
+    return SegmentFile(int(name[1]), int(name[2]), path) if name else None
+
+
+def segment_files(folder: Path) -> list[SegmentFile]:
+    """Oldest first."""
+    return sorted(filter(None, map(segment_file, folder.iterdir())))
+
+
+def encode_frame(frame: Frame, compressor: zstandard.ZstdCompressor) -> bytes:
+    payload = compressor.compress(msgspec.msgpack.encode(frame))
+    return FRAME_HEADER.pack(len(payload), zlib.crc32(payload)) + payload
