@@ -1,1 +1,15 @@
-"""queues.yaml and settings: parse, validate, compile."""
+"""`queues.yaml` and settings: parse, validate, compile."""
+
+from monoceros.config.configmaps import CONFIGS_MAP, DEFAULTS_MAP
+from monoceros.config.problems import ConfigError, Problem
+from monoceros.config.settings import Settings, parse_settings, read_settings
+
+__all__ = [
+    "CONFIGS_MAP",
+    "DEFAULTS_MAP",
+    "ConfigError",
+    "Problem",
+    "Settings",
+    "parse_settings",
+    "read_settings",
+]

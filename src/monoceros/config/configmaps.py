@@ -1,0 +1,49 @@
+"""The keys of the two ConfigMaps, merged, with compressed entries unpacked."""
+
+import base64
+import gzip
+import io
+import zlib
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from monoceros.config.problems import ConfigError, Problem
+
+DEFAULTS_MAP = "yunikorn-defaults"
+CONFIGS_MAP = "yunikorn-configs"
+MAX_TEXT_BYTES = 8 * 2**20
+
+ConfigMap: TypeAlias = Mapping[str, Any]
+"""The object as the API server sends it."""
+
+
+def merge_config_maps(*config_maps: ConfigMap | None) -> dict[str, str]:
+    """Later maps override earlier ones. Raises ConfigError for an entry that cannot be unpacked."""
+    merged: dict[str, str] = {}
+    for config_map in filter(None, config_maps):
+        merged.update(config_map.get("data") or {})
+        for key, encoded in (config_map.get("binaryData") or {}).items():
+            if (plain_key := unpacked_key(key)) is not None:
+                merged[plain_key] = unpack(key, encoded)
+    return merged
+
+
+def unpacked_key(binary_key: str) -> str | None:
+    """The key that a `binaryData` entry stands for, or None if the entry is not read."""
+    return binary_key[:-3] if binary_key.lower().endswith(".gz") else None
+
+
+def unpack(key: str, encoded: str) -> str:
+    """The text of one `binaryData` entry. Raises ConfigError."""
+    try:
+        packed = base64.b64decode("".join(encoded.split()), validate=True)
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+            data = stream.read(MAX_TEXT_BYTES + 1)
+        if len(data) <= MAX_TEXT_BYTES:
+            return data.decode()
+        cause = f"unpacks to more than the limit of {MAX_TEXT_BYTES // 2**20} MiB"
+    except UnicodeDecodeError:
+        cause = "does not unpack to UTF-8 text"
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        cause = f"is not gzip data in base64 ({error})"
+    raise ConfigError([Problem(f"the binaryData entry {cause}", path=key)])

@@ -1,0 +1,52 @@
+"""What is wrong with a configuration, and where."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from msgspec import Struct
+
+_MAX_QUOTED = 80
+_MAX_SUMMARISED = 20
+
+
+class Problem(Struct, frozen=True):
+    message: str
+    line: int = 0
+    """From 1, or 0 when the problem has no line."""
+    path: str = ""
+    """The queue's path, or the setting's key."""
+    suggestion: str = ""
+    """A sentence, such as `Did you mean 'maxapplications'?`."""
+
+    def __str__(self) -> str:
+        place = (f"line {self.line}: " if self.line else "") + (self.path and f"{self.path}: ")
+        return place + self.message + (self.suggestion and f". {self.suggestion}")
+
+
+class ConfigError(ValueError):
+    """A configuration is refused. Its text is the problems on one line."""
+
+    def __init__(self, problems: Iterable[Problem], warnings: Iterable[Problem] = ()) -> None:
+        self.problems = tuple(problems)
+        self.warnings = tuple(warnings)
+        parts = [str(problem) for problem in self.problems[:_MAX_SUMMARISED]]
+        if len(self.problems) > _MAX_SUMMARISED:
+            parts.append(f"and {len(self.problems) - _MAX_SUMMARISED} more")
+        super().__init__("; ".join(parts))
+
+
+def quoted(text: str) -> str:
+    """A user's text inside a message: short, on one line, without control characters."""
+    return repr(text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "...")
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The known word that this one is most likely a misspelling of."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    found = get_close_matches(word[:_MAX_QUOTED].lower(), by_lower, n=1, cutoff=cutoff)
+    return by_lower[found[0]] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.7) -> str:
+    match = closest(word, known, cutoff)
+    return "" if match is None else f"Did you mean {quoted(match)}?"
