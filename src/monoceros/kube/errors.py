@@ -1,0 +1,54 @@
+"""How a call to the API server fails."""
+
+import msgspec
+
+NO_REPLY = 0
+
+
+class CredentialsError(Exception):
+    """There is no usable kubeconfig or service account."""
+
+
+class ApiError(Exception):
+    """A reply that is not a success, or no reply at all (`status` is then `NO_REPLY`)."""
+
+    def __init__(
+        self, status: int, message: str, *, retry_after_s: float = 0.0, sent: bool = True
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+        self.retry_after_s = retry_after_s
+        self.sent = sent
+        """False if no connection could be made, so that the server saw nothing."""
+
+    @property
+    def uncertain(self) -> bool:
+        """Whether a write that failed this way may have landed all the same."""
+        return self.sent and (self.status in (NO_REPLY, 408) or self.status >= 500)
+
+    @property
+    def transient(self) -> bool:
+        """Whether the same request may succeed later."""
+        return self.status in (NO_REPLY, 401, 408, 429) or self.status >= 500
+
+
+class _Status(msgspec.Struct):
+    message: str = ""
+    code: int = 500
+
+
+def error_from_reply(status: int, body: bytes, retry_after: str = "") -> ApiError:
+    """Throttling replies and proxies answer in plain text, everything else with a `Status`."""
+    try:
+        message = msgspec.json.decode(body, type=_Status).message
+    except msgspec.DecodeError:
+        message = body[:200].decode(errors="replace").strip()
+    delay_s = min(int(retry_after), 60) if retry_after.isdecimal() else 0
+    return ApiError(status, message or f"HTTP {status}", retry_after_s=delay_s)
+
+
+def error_from_event(body: bytes) -> ApiError:
+    """The object of a watch's `ERROR` event."""
+    status = msgspec.json.decode(body, type=_Status)
+    return ApiError(status.code, status.message)
