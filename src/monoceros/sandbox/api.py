@@ -1,0 +1,188 @@
+"""A small blocking client for the sandbox's API server. Objects are plain JSON."""
+
+import contextlib
+import http.client
+import json
+import select
+import ssl
+from collections import deque
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import quote, urlencode
+
+from monoceros.sandbox.errors import SandboxError
+from monoceros.sandbox.processes import LOOPBACK
+
+Manifest: TypeAlias = dict[str, Any]
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+CONNECTION_ERRORS = (OSError, http.client.HTTPException)
+_DISCOVERY = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+class ApiError(SandboxError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"the API server answered {status}: {message}")
+        self.status = status
+        self.message = message
+
+
+class _Resource(NamedTuple):
+    root: str
+    plural: str
+    namespaced: bool
+
+
+class Api:
+    """Safe to share between threads. A `kind` is `Pod`, `Lease` and so on, or its plural."""
+
+    def __init__(self, port: int, authority: Path, token: str) -> None:
+        self.port = port
+        self.token = token
+        self.tls = ssl.create_default_context(cafile=authority)
+        self._idle: deque[http.client.HTTPSConnection] = deque()
+        self._resources: dict[str, _Resource] = {}
+
+    def create(self, manifest: Manifest) -> Any:
+        namespace = manifest["metadata"].get("namespace", "default")
+        path = self.path(manifest["kind"], "", namespace, api_version=manifest["apiVersion"])
+        return self.request("POST", path, manifest)
+
+    def apply(self, manifest: Manifest) -> Any:
+        """Create the object, or replace it if it exists."""
+        try:
+            return self.create(manifest)
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        metadata = manifest["metadata"]
+        where = manifest["kind"], metadata["name"], metadata.get("namespace", "default")
+        return self.request("PUT", self.path(*where, api_version=manifest["apiVersion"]), manifest)
+
+    def get(self, kind: str, name: str, namespace: str = "default") -> Any:
+        """The object, or None if there is none."""
+        return self._unless_missing("GET", self.path(kind, name, namespace))
+
+    def items(self, kind: str, namespace: str = "", **query: str) -> list[Manifest]:
+        """In every namespace unless one is given. The query is such as `labelSelector="a=b"`."""
+        reply = self.request("GET", f"{self.path(kind, '', namespace)}?{urlencode(query)}")
+        return list(reply["items"] or ())
+
+    def patch(
+        self,
+        kind: str,
+        name: str,
+        changes: Manifest,
+        namespace: str = "default",
+        *,
+        subresource: str = "",
+        content_type: str = MERGE_PATCH,
+    ) -> Any:
+        path = f"{self.path(kind, name, namespace)}/{subresource}".rstrip("/")
+        return self.request("PATCH", path, changes, {"Content-Type": content_type})
+
+    def delete(
+        self, kind: str, name: str, namespace: str = "default", *, grace_s: int | None = None
+    ) -> None:
+        """A missing object is no error."""
+        options = {"gracePeriodSeconds": grace_s, "propagationPolicy": "Background"}
+        self._unless_missing("DELETE", self.path(kind, name, namespace), options)
+
+    def path(self, kind: str, name: str = "", namespace: str = "", api_version: str = "") -> str:
+        key = f"{api_version}/{kind}" if api_version else kind
+        if key not in self._resources:
+            self._discover()
+        if key not in self._resources:
+            raise ApiError(404, f"there is no kind {key}")
+        root, plural, namespaced = self._resources[key]
+        scope = f"/namespaces/{quote(namespace)}" if namespaced and namespace else ""
+        return f"{root}{scope}/{plural}/{quote(name)}".rstrip("/")
+
+    def request(
+        self, method: str, path: str, body: object = None, headers: Mapping[str, str] = {}
+    ) -> Any:
+        """The reply, decoded if it is JSON and as text otherwise."""
+        connection = self._connection()
+        try:
+            response = self._send(connection, method, path, body, headers)
+            text = response.read().decode()
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+        is_json = response.headers.get_content_type() == JSON
+        reply = json.loads(text) if is_json else text
+        if response.status >= 400:
+            raise ApiError(response.status, reply.get("message", text) if is_json else text)
+        return reply
+
+    @contextlib.contextmanager
+    def stream(
+        self, path: str, headers: Mapping[str, str] = {}
+    ) -> Iterator[http.client.HTTPResponse]:
+        """A reply to read as it comes, such as a watch."""
+        with contextlib.closing(self._connection()) as connection:
+            response = self._send(connection, "GET", path, None, headers)
+            if response.status >= 400:
+                raise ApiError(response.status, response.read().decode())
+            connection.sock.settimeout(None)
+            yield response
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _send(
+        self,
+        connection: http.client.HTTPSConnection,
+        method: str,
+        path: str,
+        body: object,
+        headers: Mapping[str, str],
+    ) -> http.client.HTTPResponse:
+        usual = {"Authorization": f"Bearer {self.token}", "Content-Type": JSON}
+        data = None if body is None else json.dumps(body).encode()
+        connection.request(method, path, data, {**usual, **headers})
+        return connection.getresponse()
+
+    def _connection(self) -> http.client.HTTPSConnection:
+        with contextlib.suppress(IndexError):
+            while True:
+                connection = self._idle.pop()
+                if _still_open(connection):
+                    return connection
+                connection.close()
+        return http.client.HTTPSConnection(LOOPBACK, self.port, timeout=120, context=self.tls)
+
+    def _unless_missing(self, method: str, path: str, body: object = None) -> Any:
+        try:
+            return self.request(method, path, body)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def _discover(self) -> None:
+        found: dict[str, _Resource] = {}
+        for root in ("/api", "/apis"):  # The core group first, so that `Event` is its kind.
+            for group in self.request("GET", root, headers={"Accept": _DISCOVERY})["items"]:
+                for version in group["versions"]:
+                    name = f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/")
+                    for entry in version.get("resources", ()):
+                        kind, plural = entry["responseKind"]["kind"], entry["resource"]
+                        resource = _Resource(f"{root}/{name}", plural, entry["scope"] != "Cluster")
+                        for key in (kind, plural, f"{name}/{kind}"):
+                            found.setdefault(key, resource)
+        self._resources = found
+
+
+def _still_open(connection: http.client.HTTPSConnection) -> bool:
+    """An idle connection has something to read only if the server has closed it."""
+    if connection.sock is None:
+        return False
+    poller = select.poll()
+    poller.register(connection.sock, select.POLLIN)
+    return not poller.poll(0)

@@ -1,0 +1,9 @@
+"""How the sandbox fails."""
+
+
+class SandboxError(Exception):
+    """Its message is a sentence for the user."""
+
+
+class Unavailable(SandboxError):
+    """A program that the sandbox needs cannot be had on this machine."""

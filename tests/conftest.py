@@ -1,0 +1,64 @@
+"""Fixtures for tests that need the real control plane, and a clean environment for all."""
+
+import os
+
+import pytest
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith(("KUBERNETES_", "KUBECONFIG")):
+            del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and report.when == "call" and "cluster" in getattr(item, "funcargs", ()):
+        for name, text in item.funcargs["cluster"].logs().items():
+            report.sections.append((f"Log of {name}", text))
+    return report
+
+
+@pytest.fixture(scope="session")
+def install():
+    """`install("kubernetes-helm")` gives that package's `bin` folder, or skips the test."""
+    from monoceros import sandbox
+
+    def install_or_skip(*specs):
+        try:
+            return sandbox.install(*specs)
+        except sandbox.Unavailable as error:
+            pytest.skip(str(error))
+
+    return install_or_skip
+
+
+@pytest.fixture(scope="session")
+def control_plane():
+    """Shared by every test. Use `cluster`, which cleans it afterwards."""
+    from monoceros import sandbox
+
+    try:
+        plane = sandbox.ControlPlane()
+    except sandbox.Unavailable as error:
+        pytest.skip(str(error))
+    with plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def kubelets(control_plane):
+    from monoceros import sandbox
+
+    with sandbox.Kubelets(control_plane.api) as stand_ins:
+        yield stand_ins
+
+
+@pytest.fixture
+def cluster(control_plane, kubelets):
+    from tests.support.live import Cluster
+
+    cluster = Cluster(control_plane, kubelets)
+    yield cluster
+    cluster.close()
