@@ -1,0 +1,129 @@
+"""A gang's definition: the annotations `task-groups` and `schedulingPolicyParameters`."""
+
+import re
+from typing import Annotated
+
+import msgspec
+
+from monoceros.config.quantity import MAX_QUANTITY
+from monoceros.manifests import keys
+from monoceros.manifests.amounts import Quantities, read_amounts
+from monoceros.manifests.constraints import Placing, read_constraints
+from monoceros.manifests.identity import identity_labels, with_field_case
+from monoceros.manifests.kind import UNREADABLE, Json, ManifestError
+from monoceros.manifests.pod_wire import Annotations
+from monoceros.manifests.sharing import Memo, shared
+from monoceros.model.pod import GangSpec, Notice, TaskGroup
+from monoceros.model.resources import PODS, VCORE, Resources, freeze, total
+
+MAX_LENGTH = 256 * 1024
+MAX_GROUPS = 500
+MAX_MEMBERS = 20_000
+
+_DEFAULT_TIMEOUT_S = 900
+_MAX_TIMEOUT_S = 10**10
+"""Three centuries. Longer timeouts are cut to it, so that a deadline fits in a stamp."""
+
+
+class GroupEntry(Placing, kw_only=True):
+    name: Annotated[str, msgspec.Meta(min_length=1)]
+    min_member: Annotated[int, msgspec.Meta(ge=1)]
+    min_resource: Quantities
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+
+    @property
+    def quantities(self) -> Quantities:
+        """Under the names that a container's request has."""
+        return {
+            "cpu" if name == VCORE else name: quantity
+            for name, quantity in self.min_resource.items()
+            if name
+        }
+
+
+def read_gang(
+    annotations: Annotations, namespace: str, app_id: str, queue: str
+) -> GangSpec | Notice | None:
+    """The gang that a pod declares, or why its declaration is void."""
+    definition = (annotations.task_groups, annotations.gang_parameters, namespace, app_id, queue)
+    return _gangs[msgspec.msgpack.encode(definition)]
+
+
+def read_entries(text: str) -> list[Json]:
+    """The groups as written, but for the case of their fields. Raises one of UNREADABLE."""
+    if len(text) > MAX_LENGTH:
+        raise ManifestError(f"it is longer than the limit of {MAX_LENGTH:,} characters")
+    entries = msgspec.json.decode(text, type=list[Json] | None) or []
+    if len(entries) > MAX_GROUPS:
+        raise ManifestError(f"it has more than the limit of {MAX_GROUPS} groups")
+    return [with_field_case(entry, GroupEntry) for entry in entries]
+
+
+def _read(definition: bytes) -> GangSpec | Notice | None:
+    text, parameters, namespace, app_id, queue = msgspec.msgpack.decode(definition, type=list[str])
+    try:
+        entries = msgspec.convert(read_entries(text), list[GroupEntry])
+        labels = identity_labels(app_id, queue)
+        groups = tuple(_group(entry, namespace, labels) for entry in entries)
+        _check_together(groups)
+    except RecursionError:
+        return _void("it is nested too deeply")
+    except UNREADABLE as error:
+        return _void(str(error))
+    return GangSpec(groups, *_read_parameters(parameters)) if groups else None
+
+
+def _void(cause: str) -> Notice:
+    message = f"The annotation {keys.TASK_GROUPS} is ignored, so there is no gang: {cause[:500]}"
+    return Notice("GangScheduling", message, action="TaskGroupsError")
+
+
+def _group(entry: GroupEntry, namespace: str, identity: dict[str, str]) -> TaskGroup:
+    labels = (entry.labels or {}) | identity
+    return TaskGroup(
+        name=shared(entry.name),
+        min_member=entry.min_member,
+        request=shared(_request(entry)),
+        labels=tuple(sorted(labels.items())),
+        constraints=shared(read_constraints(entry, namespace, labels)),
+    )
+
+
+def _request(entry: GroupEntry) -> Resources:
+    amounts, faults = read_amounts(entry.quantities)
+    if PODS in entry.min_resource:
+        faults.append("pods may not be given, since each member counts as one")
+    if "cpu" in entry.min_resource and VCORE in entry.min_resource:
+        faults.append("cpu and vcore are the same resource")
+    if faults:
+        raise ManifestError(f"minResource of group {entry.name!r}: {faults[0]}")
+    return freeze(amounts | {PODS: 1})
+
+
+def _check_together(groups: tuple[TaskGroup, ...]) -> None:
+    names = [group.name for group in groups]
+    for name in names:
+        if names.count(name) > 1:
+            raise ManifestError(f"two groups are named {name!r}")
+    if (members := sum(group.min_member for group in groups)) > MAX_MEMBERS:
+        raise ManifestError(f"minMember adds up to {members:,}, over the limit of {MAX_MEMBERS:,}")
+    wholes = (
+        tuple((name, amount * group.min_member) for name, amount in group.request)
+        for group in groups
+    )
+    for name, amount in total(wholes):
+        if amount > MAX_QUANTITY:
+            raise ManifestError(f"the members' total of {name} is too large")
+
+
+def _read_parameters(text: str) -> tuple[int, bool]:
+    """The timeout in milliseconds, and whether the style is Hard."""
+    parameters = dict(pair.split("=") for pair in text.split() if pair.count("=") == 1)
+    seconds = parameters.get("placeholderTimeoutInSeconds", "")
+    timeout_s = int(seconds) if re.fullmatch(r"\+?[0-9]{1,19}", seconds) else 0
+    timeout_ms = min(timeout_s or _DEFAULT_TIMEOUT_S, _MAX_TIMEOUT_S) * 1000
+    return timeout_ms, parameters.get("gangSchedulingStyle") == "Hard"
+
+
+_gangs = Memo(_read)

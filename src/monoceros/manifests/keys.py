@@ -1,0 +1,28 @@
+"""The labels, annotations and names that have a meaning."""
+
+SCHEDULER_NAME = "yunikorn"
+SCHEDULER_NAMES = (SCHEDULER_NAME, "monoceros")
+
+# On pods.
+APP_ID = "yunikorn.apache.org/app-id"
+LEGACY_APP_ID = "applicationId"
+SPARK_APP_ID = "spark-app-selector"
+QUEUE = "yunikorn.apache.org/queue"
+LEGACY_QUEUE = "queue"
+USER_INFO = "yunikorn.apache.org/user.info"
+TASK_GROUPS = "yunikorn.apache.org/task-groups"
+TASK_GROUP_NAME = "yunikorn.apache.org/task-group-name"
+GANG_PARAMETERS = "yunikorn.apache.org/schedulingPolicyParameters"
+PLACEHOLDER = "internal.yunikorn.apache.org/placeholder"
+STAMP = "monoceros.io/stamp"
+
+# On pods and PriorityClasses.
+ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
+
+# On namespaces.
+NAMESPACE_QUOTA = "yunikorn.apache.org/namespace.quota"
+NAMESPACE_GUARANTEED = "yunikorn.apache.org/namespace.guaranteed"
+NAMESPACE_MAX_CPU = "yunikorn.apache.org/namespace.max.cpu"
+NAMESPACE_MAX_MEMORY = "yunikorn.apache.org/namespace.max.memory"
+NAMESPACE_MAX_APPS = "yunikorn.apache.org/namespace.maxApps"
+PARENT_QUEUE = "yunikorn.apache.org/parentqueue"

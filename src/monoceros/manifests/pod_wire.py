@@ -1,0 +1,132 @@
+"""The fields of a pod's manifest that scheduling reads.
+
+Parts that many pods have in common stay raw, so that their text can be looked up in a memo. A raw
+part is a view of the caller's buffer, and must not outlive the decoding.
+"""
+
+from msgspec import Raw, field
+
+from monoceros.manifests import keys
+from monoceros.manifests.kind import Wire
+
+ABSENT = Raw(b"null")
+
+
+class Annotations(Wire):
+    app_id: str = field(default="", name=keys.APP_ID)
+    queue: str = field(default="", name=keys.QUEUE)
+    user_info: str = field(default="", name=keys.USER_INFO)
+    task_groups: str = field(default="", name=keys.TASK_GROUPS)
+    task_group_name: str = field(default="", name=keys.TASK_GROUP_NAME)
+    gang_parameters: str = field(default="", name=keys.GANG_PARAMETERS)
+    placeholder: str = field(default="", name=keys.PLACEHOLDER)
+    allow_preemption: str = field(default="", name=keys.ALLOW_PREEMPTION)
+    stamp: str = field(default="", name=keys.STAMP)
+
+
+class Owner(Wire):
+    kind: str = ""
+    controller: bool | None = None
+
+
+class Metadata(Wire):
+    uid: str
+    name: str = ""
+    namespace: str = "default"
+    resource_version: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: Raw = ABSENT
+    annotations: Annotations | None = None
+    owner_references: tuple[Owner, ...] | None = None
+
+
+class Port(Wire):
+    host_port: int = 0
+    protocol: str = ""
+    host_ip: str = field(default="", name="hostIP")
+
+
+class Requirements(Wire):
+    requests: Raw = ABSENT
+
+
+class Container(Wire, omit_defaults=True):
+    name: str = ""
+    resources: Requirements | None = None
+    ports: tuple[Port, ...] | None = None
+    restart_policy: str | None = None
+
+
+class ContainerStatus(Wire, omit_defaults=True):
+    name: str = ""
+    allocated_resources: Raw = ABSENT
+    resources: Requirements | None = None
+
+
+class ClaimSource(Wire):
+    claim_name: str = ""
+
+
+class Present(Wire):
+    """A part of which only the presence matters."""
+
+
+class Volume(Wire):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: Present | None = None
+    aws_elastic_block_store: Present | None = None
+    azure_disk: Present | None = None
+    cinder: Present | None = None
+    gce_persistent_disk: Present | None = None
+    iscsi: Present | None = None
+    rbd: Present | None = None
+
+
+class DeviceClaim(Wire):
+    name: str = ""
+    resource_claim_name: str | None = None
+
+
+class Spec(Wire):
+    scheduler_name: str = ""
+    node_name: str = ""
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str | None = None
+    termination_grace_period_seconds: int | None = None
+    scheduling_gates: tuple[Present, ...] | None = None
+    containers: tuple[Container, ...] | None = None
+    init_containers: tuple[Container, ...] | None = None
+    overhead: Raw = ABSENT
+    resources: Requirements | None = None
+    node_selector: Raw = ABSENT
+    tolerations: Raw = ABSENT
+    affinity: Raw = ABSENT
+    topology_spread_constraints: Raw = ABSENT
+    volumes: tuple[Volume, ...] | None = None
+    resource_claims: tuple[DeviceClaim, ...] | None = None
+
+
+class PodCondition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class Status(Wire):
+    phase: str = ""
+    nominated_node_name: str = ""
+    resize: str = ""
+    conditions: tuple[PodCondition, ...] | None = None
+    container_statuses: tuple[ContainerStatus, ...] | None = None
+    init_container_statuses: tuple[ContainerStatus, ...] | None = None
+    resource_claim_statuses: tuple[DeviceClaim, ...] | None = None
+
+
+class PodManifest(Wire):
+    metadata: Metadata
+    spec: Spec = field(default_factory=Spec)
+    status: Status = field(default_factory=Status)

@@ -1,0 +1,155 @@
+"""Reads a pod. It runs for every change to every pod, so whatever repeats is looked up."""
+
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from monoceros.manifests import identity, keys
+from monoceros.manifests.gangs import read_gang
+from monoceros.manifests.kind import UNREADABLE, Json, Kind, ManifestError
+from monoceros.manifests.pod_constraints import read_pod_constraints
+from monoceros.manifests.pod_wire import Annotations, Metadata, Owner, PodManifest, Spec, Status
+from monoceros.manifests.requests import read_request
+from monoceros.manifests.sharing import Memo, shared, shared_labels
+from monoceros.manifests.stamps import read_stamp
+from monoceros.manifests.times import read_time
+from monoceros.model.pod import Condition, Notice, Pod
+
+_parse = msgspec.json.Decoder(PodManifest).decode
+_parse_labels = msgspec.json.Decoder(dict[str, str] | None).decode
+
+_labels: Memo[bytes, dict[str, str]] = Memo(lambda text: shared_labels(_parse_labels(text)))
+_stamps = Memo(read_stamp)
+_times = Memo(read_time)
+
+_NO_ANNOTATIONS = Annotations()
+_DEFAULT_GRACE_S = 30
+_TRUE = ("1", "t", "T", "true", "True", "TRUE")
+_EXACT_BOOLEANS = {"true": True, "false": False}
+
+
+def pod_kind(unique_app_ids: bool = False) -> Kind[Pod]:
+    """With `unique_app_ids`, a pod that names no application is one of its own."""
+    return Kind("Pod", "/api/v1/pods", partial(_decode, unique_app_ids))
+
+
+def _decode(unique_app_ids: bool, document: bytes | msgspec.Raw) -> Pod:
+    try:
+        return _read(_parse(document), unique_app_ids)
+    except UNREADABLE as error:
+        return msgspec.structs.replace(_salvage(document, unique_app_ids), fault=str(error))
+
+
+def _read(manifest: PodManifest, unique_app_ids: bool) -> Pod:
+    metadata, spec, status = manifest.metadata, manifest.spec, manifest.status
+    labels = _labels[bytes(metadata.labels)]
+    owner_kind = _owner_kind(metadata.owner_references) if metadata.owner_references else ""
+    condition, preempted, infeasible = _read_conditions(status)
+    request, fault = read_request(spec, status, infeasible)
+    grace_s = spec.termination_grace_period_seconds
+    ours = spec.scheduler_name in keys.SCHEDULER_NAMES
+    pod = Pod(
+        uid=metadata.uid,
+        namespace=shared(metadata.namespace),
+        name=metadata.name,
+        request=request,
+        created_ms=_times[metadata.creation_timestamp] if metadata.creation_timestamp else 0,
+        version=metadata.resource_version,
+        ours=ours,
+        node=shared(spec.node_name),
+        finished=status.phase in ("Succeeded", "Failed"),
+        delete_by_ms=_times[metadata.deletion_timestamp] if metadata.deletion_timestamp else 0,
+        grace_ms=shared(1000 * (_DEFAULT_GRACE_S if grace_s is None else grace_s)),
+        gated=bool(spec.scheduling_gates),
+        labels=labels,
+        constraints=read_pod_constraints(manifest, labels, owner_kind == "DaemonSet"),
+        owner_kind=owner_kind,
+        priority=spec.priority or 0,
+        priority_class=shared(spec.priority_class_name),
+        may_preempt=spec.preemption_policy != "Never",
+        condition=condition,
+        nominated_node=status.nominated_node_name,
+        preempted=preempted,
+        fault=fault,
+    )
+    if not ours:
+        return pod
+    return _with_application(pod, metadata.annotations or _NO_ANNOTATIONS, unique_app_ids)
+
+
+def _with_application(pod: Pod, annotations: Annotations, unique_app_ids: bool) -> Pod:
+    notices: list[Notice] = []
+    named = identity.read_app_id(pod.labels, annotations, notices)
+    app_id = identity.with_uid(
+        named or identity.generated_app_id(pod.namespace, unique_app_ids), pod.uid
+    )
+    queue = identity.read_queue(pod.labels, annotations, notices)
+    user, groups, notice = identity.USERS[annotations.user_info]
+    if notice:
+        notices.append(notice)
+    gang = read_gang(annotations, pod.namespace, app_id, queue) if annotations.task_groups else None
+    if isinstance(gang, Notice):
+        notices.append(gang)
+        gang = None
+    return msgspec.structs.replace(
+        pod,
+        allow_preemption=_EXACT_BOOLEANS.get(annotations.allow_preemption),
+        app_id=app_id,
+        queue=queue,
+        user=user,
+        groups=groups,
+        gang=gang,
+        task_group=shared(annotations.task_group_name),
+        placeholder=annotations.placeholder in _TRUE,
+        stamp=_stamps[annotations.stamp],
+        notices=tuple(notices),
+    )
+
+
+def _owner_kind(owners: tuple[Owner, ...]) -> str:
+    for owner in owners:
+        if owner.controller:
+            return shared(owner.kind)
+    return shared(owners[0].kind)
+
+
+def _read_conditions(status: Status) -> tuple[Condition | None, bool, bool]:
+    """Why it is not scheduled, whether it is being preempted, and whether a resize is refused."""
+    unscheduled, preempted, infeasible = None, False, status.resize == "Infeasible"
+    for condition in status.conditions or ():
+        if condition.type == "PodScheduled":
+            if condition.status == "False":
+                unscheduled = shared(Condition(condition.reason, condition.message))
+        elif condition.reason == "PreemptionByScheduler":
+            preempted = condition.type == "DisruptionTarget" and condition.status == "True"
+        elif condition.reason == "Infeasible":
+            infeasible = infeasible or condition.type == "PodResizePending"
+    return unscheduled, preempted, infeasible
+
+
+def _salvage(document: bytes | msgspec.Raw, unique_app_ids: bool) -> Pod:
+    """The pod without those of its fields that cannot be read. Slow, and hardly ever needed."""
+    try:
+        whole = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+        uid = msgspec.json.decode(_fields(whole, "metadata")["uid"], type=str)
+    except (*UNREADABLE, KeyError) as error:
+        raise ManifestError(f"not a pod with a uid: {error}") from error
+    kept: dict[str, Json] = {"metadata": {"uid": uid}, "spec": {}, "status": {}}
+    pod = _read(_parse(msgspec.json.encode(kept)), unique_app_ids)
+    for part, wire_type in (("metadata", Metadata), ("spec", Spec), ("status", Status)):
+        for name, value in _fields(whole, part).items():
+            if name in wire_type.__struct_encode_fields__:
+                more = kept | {part: kept[part] | {name: value}}
+                try:
+                    pod, kept = _read(_parse(msgspec.json.encode(more)), unique_app_ids), more
+                except UNREADABLE:
+                    continue
+    return pod
+
+
+def _fields(whole: dict[str, msgspec.Raw], part: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(whole.get(part, b"{}"), type=dict[str, msgspec.Raw])
+    except UNREADABLE:
+        return {}
