@@ -1,0 +1,239 @@
+"""The one object through which the engine learns what fits where.
+
+No answer depends on the order of rows or on what is cached, so an engine rebuilt from a
+checkpoint chooses the same nodes. No question changes a later answer or wake-up.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from monoceros.engine.fit import choice, prospects
+from monoceros.engine.fit.audit import audit_census, audit_table
+from monoceros.engine.fit.census import Census
+from monoceros.engine.fit.changes import Changes, Mark
+from monoceros.engine.fit.diagnosis import diagnose
+from monoceros.engine.fit.masks import Masks
+from monoceros.engine.fit.parking import Parking
+from monoceros.engine.fit.seat import Seat
+from monoceros.engine.fit.seating import Seating
+from monoceros.engine.fit.shapes import Shape, Shapes
+from monoceros.engine.fit.table import NodeTable
+from monoceros.model.cluster import Namespace, Node
+from monoceros.model.explanation import Diagnosis
+from monoceros.model.pod import Pod
+from monoceros.model.resources import Resources, Totals, add_to, freeze, total
+from monoceros.model.storage import Preparation, StorageObject
+
+
+class Fit:
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self.capacity: Totals = {}
+        """The sum over the nodes, cordoned or not."""
+        self._table = NodeTable()
+        self._changes = Changes()
+        masks = Masks(self._table)
+        self._census = Census(self._table, masks, self._changes)
+        self._shapes = Shapes(self._table, masks, self._census)
+        self._seating = Seating(self._table, self._census, self._changes)
+        self._parking = Parking(self._table, self._census, self._changes)
+
+    # Observations
+
+    @property
+    def node_epoch(self) -> int:
+        """Grows when a node comes, goes or changes, and when a permanent pod comes or goes."""
+        return self._changes.node_epoch
+
+    def set_node(self, node: Node) -> None:
+        known = self.nodes.get(node.name)
+        if node != known:
+            self.nodes[node.name] = node
+            self._change_node(node.name, known, node)
+
+    def remove_node(self, name: str) -> None:
+        """Its seats and holds stay, and count again if the node returns."""
+        if (known := self.nodes.pop(name, None)) is not None:
+            self._change_node(name, known, None)
+
+    def set_namespace(self, namespace: Namespace) -> None:
+        self._census.set_namespace(namespace.name, namespace.labels)
+
+    def remove_namespace(self, name: str) -> None:
+        self._census.set_namespace(name, {})
+
+    def set_storage(self, obj: StorageObject) -> None:
+        pass
+
+    def remove_storage(self, obj: StorageObject) -> None:
+        pass
+
+    def storage_objects(self) -> list[StorageObject]:
+        return []
+
+    def set_order(self, binpacking: bool, weights: tuple[tuple[str, float], ...]) -> None:
+        order = self._table.order
+        order.binpacking, order.weights = binpacking, weights
+        for row in self._table.live_rows():
+            order.weigh(row)
+
+    def _change_node(self, name: str, before: Node | None, after: Node | None) -> None:
+        old, new = (() if node is None else node.capacity for node in (before, after))
+        add_to(self.capacity, old, -1)
+        add_to(self.capacity, new)
+        for resource, _ in (*old, *new):
+            if self.capacity.get(resource) == 0:
+                del self.capacity[resource]
+        self._seating.set_node(self._table.row(name), after)
+
+    # Usage
+
+    def seat(self, pod: Pod, node: str, *, permanent: bool = False, choosing: bool = False) -> Seat:
+        """Count a pod on a node, which need not exist or have room.
+
+        A `permanent` pod's room is never expected back. `choosing` says that the decision is ours,
+        so the pod's unbound volumes are picked now, and nobody else can win them.
+        """
+        seat = Seat(
+            node,
+            pod.uid,
+            pod.namespace,
+            pod.labels,
+            pod.request,
+            pod.constraints,
+            pod.delete_by_ms != 0,
+            permanent,
+        )
+        self._seating.add(seat)
+        return seat
+
+    def unseat(self, seat: Seat) -> None:
+        self._seating.remove(seat)
+
+    def reseat(self, seat: Seat) -> None:
+        """The exact undo of `unseat`."""
+        self._seating.add(seat)
+
+    def preparations(self, seat: Seat) -> tuple[Preparation, ...]:
+        """The writes that must precede the pod's bind."""
+        return seat.preparations
+
+    def hold(self, node: str, amounts: Resources, sign: int) -> None:
+        """Keep room for someone (+1) or give it back (-1). The node's rank stays as it is."""
+        row = self._table.row(node)
+        self._table.hold(row, amounts, sign)
+        if sign < 0:
+            self._changes.room_freed(node)
+        self._table.tidy(row)
+
+    def set_reserved(self, node: str, reserved: bool) -> None:
+        row = self._table.row(node)
+        self._table.reserved[row.index] = reserved
+        self._table.tidy(row)
+
+    def available(self, node: str) -> Totals:
+        """Capacity less what is seated. It may be negative."""
+        row = self._table.rows.get(node)
+        return {} if row is None else row.available()
+
+    def free(self, node: str) -> Totals:
+        """What is available, less what is held."""
+        row = self._table.rows.get(node)
+        return {} if row is None else dict(row.free)
+
+    # Shapes
+
+    @property
+    def shape_epoch(self) -> int:
+        """Grows when a selector reads a new label. Waiting pods then need their shapes anew."""
+        return self._census.epoch
+
+    def acquire(self, pod: Pod) -> Shape:
+        return self._shapes.acquire(pod)
+
+    def release(self, shape: Shape) -> None:
+        if shape.users == 1:
+            self._parking.unpark(shape)
+        self._shapes.release(shape)
+
+    # Questions
+
+    def choose(self, shape: Shape, *, pack: bool = False) -> str | None:
+        """The best feasible node: by preferences, then the node policy, then name."""
+        if self.obstacle(shape):
+            return None
+        row = choice.choose(self._table, shape, pack)
+        return None if row is None else row.name
+
+    def fits(self, shape: Shape, node: str) -> bool:
+        row = self._table.rows.get(node)
+        return row is not None and not self.obstacle(shape) and choice.fits(shape, row)
+
+    def obstacle(self, shape: Shape) -> str:
+        """Why no node at all could take the pod, or nothing."""
+        return shape.constraints.unsupported
+
+    def could_fit(self, shape: Shape) -> bool:
+        """Whether some node could take the pod once all but its permanent pods have left."""
+        if self.obstacle(shape):
+            return False
+        return bool(np.count_nonzero(prospects.candidate_rows(self._table, shape)))
+
+    def candidates(self, shape: Shape) -> list[str]:
+        """The nodes that make `could_fit` true, by name."""
+        if self.obstacle(shape):
+            return []
+        return self._table.order.names_of(prospects.candidate_rows(self._table, shape))
+
+    def copies(self, shape: Shape) -> int:
+        """An upper bound on how many such pods fit now."""
+        return 0 if self.obstacle(shape) else prospects.copies(self._table, shape)
+
+    def reservation_node(self, shape: Shape) -> str | None:
+        """The unreserved candidate, lacking nothing but room, that would have least left over."""
+        return None if self.obstacle(shape) else prospects.reservation_node(self._table, shape)
+
+    def gathering_node(self, shape: Shape) -> str | None:
+        """The candidate, lacking nothing but room, that is least short of it."""
+        return None if self.obstacle(shape) else prospects.gathering_node(self._table, shape)
+
+    def diagnose(self, shape: Shape) -> Diagnosis:
+        return diagnose(self._table, shape)
+
+    # Parking
+
+    def park(self, shape: Shape) -> None:
+        """Set aside a shape for which `choose` has just found nothing."""
+        self._parking.park(shape)
+
+    def unpark(self, shape: Shape) -> None:
+        self._parking.unpark(shape)
+
+    def woken(self) -> list[Shape]:
+        """Unparks the shapes that may fit now. Those that stay parked certainly do not."""
+        changes = self._changes
+        return self._parking.wake() if changes.freed or changes.topics else []
+
+    @property
+    def relief(self) -> int:
+        """Grows on any change that could let more pods fit."""
+        return self._changes.relief
+
+    def mark(self) -> Mark:
+        return self._changes.mark()
+
+    def rewind(self, mark: Mark) -> None:
+        """Forget the changes since `mark`, all of which the caller has undone."""
+        self._changes.rewind(mark)
+
+    def audit(self, seats: Iterable[Seat], holds: Iterable[tuple[str, Resources]]) -> list[str]:
+        """One sentence for each total that these seats and holds do not bear out."""
+        seated = list(seats)
+        problems = [
+            *audit_table(self._table, seated, holds),
+            *audit_census(self._table, self._census, seated),
+        ]
+        if freeze(self.capacity) != total(node.capacity for node in self.nodes.values()):
+            problems.append("The cluster's capacity is not the sum of its nodes'.")
+        return problems

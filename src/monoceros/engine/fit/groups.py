@@ -1,0 +1,109 @@
+"""Pods that no selector can tell apart, and an index that pairs them with selectors.
+
+Neither a new selector nor a new group scans the other side. A group is filed under each of its
+labels and its namespace. A selector is filed under one thing that it demands, its anchor.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from monoceros.engine.fit.seat import GroupKey, Seat
+from monoceros.engine.fit.tally import Tally
+from monoceros.model.constraints import PodTerm
+
+_Anchor: TypeAlias = tuple[str, str | None]
+"""A label and its value; None stands for any value."""
+
+_NAMESPACE = "<namespace>"
+_ANYTHING: _Anchor = (_NAMESPACE, None)
+
+
+class Group:
+    __slots__ = (
+        "counted_by",
+        "key",
+        "labels",
+        "namespace",
+        "profiles",
+        "repelled_by",
+        "seats",
+        "swayed_by",
+    )
+
+    def __init__(self, key: GroupKey) -> None:
+        self.key = key
+        self.namespace = key[0]
+        self.labels = dict(key[1])
+        self.seats: set[Seat] = set()
+        self.profiles = 0
+        self.counted_by: dict[Tally, None] = {}
+        self.repelled_by: dict[Tally, None] = {}
+        """Tallies of seated pods whose required anti-affinity matches this group."""
+        self.swayed_by: dict[Tally, None] = {}
+        """Likewise for preferred affinity and anti-affinity."""
+
+
+class SelectorIndex:
+    """Offers candidates. The caller still tests each pair."""
+
+    def __init__(self) -> None:
+        self._groups: dict[_Anchor, dict[Group, None]] = {}
+        self._tallies: dict[_Anchor, dict[Tally, None]] = {}
+        self._anchors: dict[Tally, list[_Anchor]] = {}
+
+    def add_group(self, group: Group) -> list[Tally]:
+        tallies: list[Tally] = []
+        for anchor in _anchors_of(group):
+            self._groups.setdefault(anchor, {})[group] = None
+            tallies += self._tallies.get(anchor, ())
+        return tallies
+
+    def remove_group(self, group: Group) -> None:
+        for anchor in _anchors_of(group):
+            del self._groups[anchor][group]
+            if not self._groups[anchor]:
+                del self._groups[anchor]
+
+    def add_tally(self, tally: Tally) -> None:
+        anchors = self._anchors[tally] = min(_choices(tally.subject.terms), key=self._crowding)
+        for anchor in anchors:
+            self._tallies.setdefault(anchor, {})[tally] = None
+
+    def remove_tally(self, tally: Tally) -> None:
+        for anchor in self._anchors.pop(tally):
+            del self._tallies[anchor][tally]
+            if not self._tallies[anchor]:
+                del self._tallies[anchor]
+
+    def candidates(self, tally: Tally) -> list[Group]:
+        return [group for anchor in self._anchors[tally] for group in self._groups.get(anchor, ())]
+
+    def _crowding(self, anchors: list[_Anchor]) -> int:
+        crowd = 0
+        for anchor in anchors:
+            crowd += len(self._groups.get(anchor, ())) + len(self._tallies.get(anchor, ()))
+        return crowd
+
+
+def _anchors_of(group: Group) -> list[_Anchor]:
+    anchors: list[_Anchor] = [_ANYTHING, (_NAMESPACE, group.namespace), *group.key[1]]
+    anchors += [(key, None) for key in group.labels]
+    return anchors
+
+
+def _choices(terms: Iterable[PodTerm]) -> Iterator[list[_Anchor]]:
+    """Lists of anchors, likeliest first. A matching group has exactly one anchor of each list."""
+    for term in terms:
+        if term.selector is None:
+            yield []
+            return
+        needs = term.selector.requirements
+        for need in needs:
+            if need.operator == "In":
+                yield [(need.key, value) for value in dict.fromkeys(need.values)]
+        if not any(need.operator == "In" for need in needs):
+            yield from ([(need.key, None)] for need in needs if need.operator == "Exists")
+        if term.namespace_selector is None:
+            yield [(_NAMESPACE, name) for name in dict.fromkeys(term.namespaces)]
+        else:
+            yield [_ANYTHING]

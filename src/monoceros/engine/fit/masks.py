@@ -1,0 +1,133 @@
+"""Static masks: the nodes that pass the tests which read nothing but the node itself."""
+
+from collections import deque
+from functools import cached_property
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from monoceros.engine.fit.columns import Bools, Ints
+from monoceros.engine.fit.node_affinity import HasLabel, MatchesTerms
+from monoceros.engine.fit.order import NO_RANK
+from monoceros.engine.fit.row import NAME, Row
+from monoceros.engine.fit.rule import Rule
+from monoceros.engine.fit.table import NodeTable
+from monoceros.engine.fit.taints import CORDON, Tolerated, Uncordoned, soft_taints, tolerates
+from monoceros.engine.fit.topology import HasTopology
+from monoceros.model.constraints import Constraints, NodeTerm, Toleration
+from monoceros.model.value import Value
+
+_MOST_COMPUTED = 256
+
+
+class MaskKey(Value, frozen=True, gc=False, cache_hash=True):
+    node_selector: tuple[tuple[str, str], ...] = ()
+    node_affinity: tuple[NodeTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] | None = None
+    """None disregards taints."""
+    topology_keys: tuple[str, ...] = ()
+    required_node: str = ""
+    uncordoned: bool = False
+
+
+def mask_key(constraints: Constraints) -> MaskKey:
+    keys = {term.topology_key for term in constraints.affinity}
+    keys.update(spread.topology_key for spread in constraints.spread)
+    return MaskKey(
+        constraints.node_selector,
+        constraints.node_affinity,
+        constraints.tolerations,
+        tuple(sorted(keys)),
+        constraints.required_node,
+        uncordoned=not (constraints.required_node or tolerates(constraints.tolerations, CORDON)),
+    )
+
+
+def _rules(table: NodeTable, key: MaskKey) -> list[Rule]:
+    """In the order in which a diagnosis blames them."""
+    rules: list[Rule] = []
+    if key.required_node:
+        rules.append(HasLabel(table, NAME, key.required_node))
+    if key.uncordoned:
+        rules.append(Uncordoned(table))
+    rules += [HasLabel(table, label, value) for label, value in key.node_selector]
+    if key.node_affinity is not None:
+        rules.append(MatchesTerms(table, key.node_affinity))
+    if key.tolerations is not None:
+        rules.append(Tolerated(table, key.tolerations))
+    rules += [HasTopology(table, label) for label in key.topology_keys]
+    return rules
+
+
+class MaskColumns:
+    """A mask worked out for one version of the table."""
+
+    def __init__(self, table: NodeTable, key: MaskKey, rules: list[Rule]) -> None:
+        self._table = table
+        self.version = table.version
+        self.rows: Bools = table.live.copy()
+        for rule in rules:
+            for verdict in rule.verdicts():
+                self.rows &= verdict.passed
+        self.cells = self.rows.data
+        self.soft_taints = soft_taints(table, key.tolerations or ())
+        self._domains: dict[str, int] = {}
+
+    @cached_property
+    def veil(self) -> Ints | None:
+        """Or-ed into the ranks, it hides rows that fail or have a soft taint. None hides none."""
+        shown = self.rows if self.soft_taints is None else self.rows & (self.soft_taints == 0)
+        if np.array_equal(shown, self._table.live):
+            return None
+        return np.multiply(~shown, NO_RANK, dtype=np.int64)
+
+    def domains(self, topology_key: str) -> int:
+        """How many values the label has on these rows, all of which have it."""
+        count = self._domains.get(topology_key)
+        if count is None:
+            codes = self._table.label(topology_key).rows[self.rows]
+            count = self._domains[topology_key] = int(np.count_nonzero(np.bincount(codes)))
+        return count
+
+
+class Mask:
+    def __init__(self, table: NodeTable, key: MaskKey, computed: "deque[Mask]") -> None:
+        self.key = key
+        self.rules = _rules(table, key)
+        self._table = table
+        self._computed = computed
+        self._columns: MaskColumns | None = None
+
+    def admits(self, row: Row) -> bool:
+        if row.node is None:
+            return False
+        columns = self._columns
+        if columns is not None and columns.version == self._table.version:
+            return bool(columns.cells[row.index])
+        return all(rule.admits(row) for rule in self.rules)
+
+    def columns(self) -> MaskColumns:
+        columns = self._columns
+        if columns is not None and columns.version == self._table.version:
+            return columns
+        if columns is None:
+            if len(self._computed) == _MOST_COMPUTED:
+                self._computed.popleft()._columns = None
+            self._computed.append(self)
+        self._columns = MaskColumns(self._table, self.key, self.rules)
+        return self._columns
+
+
+class Masks:
+    """Shares masks. One lives while it is in use, or is among the last few to be worked out."""
+
+    def __init__(self, table: NodeTable) -> None:
+        self._table = table
+        self._masks: WeakValueDictionary[MaskKey, Mask] = WeakValueDictionary()
+        self._computed: deque[Mask] = deque()
+
+    def get(self, key: MaskKey) -> Mask:
+        mask = self._masks.get(key)
+        if mask is None:
+            mask = self._masks[key] = Mask(self._table, key, self._computed)
+        return mask

@@ -1,0 +1,90 @@
+"""Node selectors and node affinity. Only a change to a node can relax them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from monoceros.engine.fit.columns import Bools
+from monoceros.engine.fit.row import NAME, Row
+from monoceros.engine.fit.rule import Verdict
+from monoceros.engine.fit.selectors import describe_terms, meets
+from monoceros.engine.fit.table import NodeTable
+from monoceros.model.constraints import NodeTerm, Requirement
+
+_NAME_FIELD = "metadata.name"
+
+
+class HasLabel:
+    def __init__(self, table: NodeTable, key: str, value: str) -> None:
+        self._table = table
+        self._key = key
+        self._value = value
+
+    def admits(self, row: Row) -> bool:
+        return row.labels.get(self._key) == self._value
+
+    def verdicts(self) -> Iterator[Verdict]:
+        key, value = self._key, self._value
+        passed = self._table.label(key).among((value,))
+        if key == NAME:
+            yield Verdict(passed, "required-node", value, f"are not the pod's own node, {value}")
+        else:
+            yield Verdict(passed, "node-selector", key, f"lack the label {key}={value}")
+
+
+class MatchesTerms:
+    def __init__(self, table: NodeTable, terms: tuple[NodeTerm, ...]) -> None:
+        self._table = table
+        self._terms = terms
+
+    def admits(self, row: Row) -> bool:
+        return matches_any(self._terms, row)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        keys = (need.key for term in self._terms for need in term.labels + term.fields)
+        wanted = describe_terms(self._terms) or "which is empty"
+        yield Verdict(
+            rows_matching_any(self._table, self._terms),
+            "node-affinity",
+            next(keys, ""),
+            f"do not match the pod's node affinity ({wanted})",
+        )
+
+
+def matches_any(terms: tuple[NodeTerm, ...], row: Row) -> bool:
+    return any(
+        (term.labels or term.fields)
+        and all(meets(need, row.labels.get(need.key)) for need in term.labels)
+        and all(meets(need, row.name if need.key == _NAME_FIELD else "") for need in term.fields)
+        for term in terms
+    )
+
+
+def rows_matching_any(table: NodeTable, terms: tuple[NodeTerm, ...]) -> Bools:
+    rows = np.zeros(table.size, np.bool_)
+    for term in terms:
+        rows |= rows_matching(table, term)
+    return rows
+
+
+def rows_matching(table: NodeTable, term: NodeTerm) -> Bools:
+    rows = np.full(table.size, bool(term.labels or term.fields))
+    for need in term.labels:
+        rows &= _rows_meeting(table, need.key, need)
+    for need in term.fields:
+        rows &= _rows_meeting(table, NAME, need) if need.key == _NAME_FIELD else meets(need, "")
+    return rows
+
+
+def _rows_meeting(table: NodeTable, key: str, need: Requirement) -> Bools:
+    column = table.label(key)
+    match need.operator:
+        case "In":
+            return column.among(need.values)
+        case "NotIn":
+            return ~column.among(need.values)
+        case "Exists":
+            return np.not_equal(column.rows, 0)
+        case "DoesNotExist":
+            return np.equal(column.rows, 0)
+    return column.where(lambda value: meets(need, value))

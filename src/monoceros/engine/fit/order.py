@@ -1,0 +1,92 @@
+"""The node policy: one integer for each row, such that the lowest is the best node.
+
+The order does not depend on the pod. The high bits of a rank hold the node's usage, inverted for
+binpacking, and the low bits hold its place among the names.
+"""
+
+from bisect import bisect_left
+from itertools import compress
+
+import numpy as np
+
+from monoceros.engine.fit.columns import Bools, Ints, extended
+from monoceros.engine.fit.row import Row
+from monoceros.model.resources import MEMORY, VCORE
+
+NO_RANK = 2**63 - 1
+"""Of a row with no node."""
+
+_NAME_BITS = 22
+_FULL = 2**36
+"""The usage of a full node. Steps are coarse enough that rounding does not split a tie."""
+_MOST_USAGE = 8 * _FULL - 1
+
+
+class NodeOrder:
+    def __init__(self) -> None:
+        self.binpacking = False
+        self.weights: tuple[tuple[str, float], ...] = ((MEMORY, 1.0), (VCORE, 1.0))
+        self.ranks: Ints = np.zeros(0, np.int64)
+        self.places: Ints = np.zeros(0, np.int64)
+        """Each node's place among the names; -1 for a row with no node."""
+        self._names: list[str] = []
+        self.grow(0)
+
+    def grow(self, size: int) -> None:
+        self.ranks = extended(self.ranks, size, NO_RANK)
+        self.places = extended(self.places, size, -1)
+        self._rank_cells = self.ranks.data
+        self._place_cells = self.places.data
+
+    def enter(self, row: Row) -> None:
+        place = bisect_left(self._names, row.name)
+        self._names.insert(place, row.name)
+        self._shift(place, 1)
+        self.places[row.index] = place
+
+    def leave(self, row: Row) -> None:
+        place = self._place_cells[row.index]
+        del self._names[place]
+        self.places[row.index] = -1
+        self.ranks[row.index] = NO_RANK
+        self._shift(place, -1)
+
+    def weigh(self, row: Row) -> None:
+        """Follow a change in a node's capacity, or in the policy."""
+        counted = [pair for pair in self.weights if pair[1] > 0 and row.capacity.get(pair[0])]
+        total = sum(weight for _, weight in counted)
+        row.scales = tuple(
+            (name, row.capacity[name], weight / total * _FULL / row.capacity[name])
+            for name, weight in counted
+        )
+        self.update(row)
+
+    def update(self, row: Row) -> None:
+        """Follow a change in what is seated on a node."""
+        self._rank_cells[row.index] = self.rank_of(row)
+
+    def rank_of(self, row: Row) -> int:
+        free, held = row.free, row.held
+        exact = 0.5
+        for name, capacity, scale in row.scales:
+            used = capacity - free[name] - held.get(name, 0) if held else capacity - free[name]
+            exact += (used if used < 8 * capacity else 8 * capacity) * scale
+        usage = int(exact) if exact < _MOST_USAGE else _MOST_USAGE
+        if self.binpacking:
+            usage ^= _MOST_USAGE
+        return usage << _NAME_BITS | self._place_cells[row.index]
+
+    def packing_ranks(self) -> Ints:
+        """The ranks under binpacking, whatever the policy. Rows with no node must be masked."""
+        return self.ranks if self.binpacking else self.ranks ^ (_MOST_USAGE << _NAME_BITS)
+
+    def names_of(self, rows: Bools) -> list[str]:
+        """The names of these rows' nodes, in order."""
+        wanted = np.zeros(len(self._names), np.bool_)
+        wanted[self.places[rows]] = True
+        return list(compress(self._names, wanted.tobytes()))
+
+    def _shift(self, first_place: int, step: int) -> None:
+        shift = (self.places >= first_place) * step
+        self.places += shift
+        self.ranks += shift

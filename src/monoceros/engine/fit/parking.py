@@ -1,0 +1,110 @@
+"""Shapes that fit nowhere, set aside until a change that could help them.
+
+A shape that even an empty node could not take is hopeless, and hears only of changes to nodes.
+Any other hears of freed room on the nodes in its mask, and of the tallies that its rules read.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from monoceros.engine.fit.census import Census
+from monoceros.engine.fit.changes import Changes, Topic
+from monoceros.engine.fit.lot import Lot
+from monoceros.engine.fit.masks import Mask
+from monoceros.engine.fit.row import Row
+from monoceros.engine.fit.shapes import Shape
+from monoceros.engine.fit.table import NodeTable
+from monoceros.engine.fit.tally import Tally
+
+_Lots: TypeAlias = dict[tuple[Mask, tuple[str, ...]], Lot]
+
+
+class _Ticket(NamedTuple):
+    number: int
+    lots: _Lots
+    lot: Lot
+    topics: list[object]
+
+
+class Parking:
+    def __init__(self, table: NodeTable, census: Census, changes: Changes) -> None:
+        self._table = table
+        self._census = census
+        self._changes = changes
+        self._tickets: dict[Shape, _Ticket] = {}
+        self._issued = 0
+        self._hopeless: _Lots = {}
+        self._hopeful: _Lots = {}
+        self._listeners: dict[object, dict[Shape, None]] = {}
+
+    def park(self, shape: Shape) -> None:
+        self._changes.generation += 1
+        self.unpark(shape)
+        self._changes.listening = True
+        hopeless = self._is_hopeless(shape)
+        lots = self._hopeless if hopeless else self._hopeful
+        key = (shape.profile.mask, tuple([name for name, _ in shape.request]))
+        lot = lots.get(key) or lots.setdefault(key, Lot(*key))
+        lot.add(shape)
+        topics = [] if hopeless or shape.local else _topics(shape)
+        for topic in topics:
+            self._listeners.setdefault(topic, {})[shape] = None
+            if isinstance(topic, Tally):
+                # A trial may unseat its last pod. It must be the same tally when the pod is back.
+                topic.users += 1
+        self._issued += 1
+        self._tickets[shape] = _Ticket(self._issued, lots, lot, topics)
+
+    def unpark(self, shape: Shape) -> None:
+        ticket = self._tickets.pop(shape, None)
+        if ticket is None:
+            return
+        lot = ticket.lot
+        lot.remove(shape)
+        if not lot.shapes:
+            del ticket.lots[lot.mask, lot.resources]
+        for topic in ticket.topics:
+            del self._listeners[topic][shape]
+            if not self._listeners[topic]:
+                del self._listeners[topic]
+            if isinstance(topic, Tally):
+                self._census.release(topic)
+        self._changes.listening = bool(self._tickets)
+
+    def wake(self) -> list[Shape]:
+        """Unparks and returns the shapes that the recorded changes may help, oldest first."""
+        changes = self._changes
+        helped: set[Shape] = set()
+        for topic in changes.topics:
+            helped.update(self._listeners.get(topic, ()))
+        for lot, rows in self._admitting(self._hopeful, changes.freed):
+            helped.update(lot.within([row.free for row in rows]))
+        for lot, rows in self._admitting(self._hopeless, changes.changed):
+            helped.update(lot.within([row.capacity for row in rows]))
+        changes.clear()
+        woken = sorted(helped, key=lambda shape: self._tickets[shape].number)
+        for shape in woken:
+            self.unpark(shape)
+        return woken
+
+    def _admitting(self, lots: _Lots, nodes: Iterable[str]) -> Iterator[tuple[Lot, list[Row]]]:
+        rows = [row for name in nodes if (row := self._table.rows.get(name))]
+        for lot in lots.values() if rows else ():
+            if admitted := [row for row in rows if lot.mask.admits(row)]:
+                yield lot, admitted
+
+    def _is_hopeless(self, shape: Shape) -> bool:
+        version, hopeless = shape.hopeless_at
+        if version != self._table.version:
+            rows = shape.profile.mask.columns().rows
+            hopeless = not np.count_nonzero(self._table.covering("capacity", shape.request, rows))
+            shape.hopeless_at = (self._table.version, hopeless)
+        return hopeless
+
+
+def _topics(shape: Shape) -> list[object]:
+    profile = shape.profile
+    topics: list[object] = [Topic.TOPOLOGY, *profile.watched, *profile.group.repelled_by]
+    return list(dict.fromkeys(topics))

@@ -1,0 +1,160 @@
+"""A count of pods in each topology domain, kept as pods come and go."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+
+import numpy as np
+
+from monoceros.engine.fit.changes import Changes
+from monoceros.engine.fit.columns import Bools, Codes, Ints
+from monoceros.engine.fit.masks import Mask, MaskKey
+from monoceros.engine.fit.row import Row
+from monoceros.engine.fit.rule import Verdict
+from monoceros.engine.fit.table import NodeTable
+from monoceros.model.constraints import HostPort, PodTerm
+from monoceros.model.value import Value
+
+_FEW_DOMAINS = 64
+"""With more than this, a tally keeps its counts in an array too."""
+
+
+class Subject(Value, frozen=True, gc=False, cache_hash=True):
+    """What a tally counts. Equal subjects share one tally."""
+
+    role: "Role"
+    topology_key: str
+    terms: tuple[PodTerm, ...] = ()
+    within: MaskKey | None = None
+    """Only pods on these nodes count."""
+    weight: int = 0
+    """Of a carried term that is only a preference."""
+    port: HostPort | None = None
+
+
+class Role(Enum):
+    REPELS = auto()
+    """Pods that match the terms. Their leaving may help a waiting pod."""
+    ATTRACTS = auto()
+    """Pods that match the terms. Their arrival may help too."""
+    SPREADS = auto()
+    """Likewise, but terminating pods do not count."""
+    CARRIED = auto()
+    """Pods that have the term or the port themselves. Their leaving may help."""
+
+
+class Tally:
+    __slots__ = (
+        "_array",
+        "_array_key",
+        "_changes",
+        "_key",
+        "_levels",
+        "_rise_helps",
+        "_table",
+        "counts",
+        "skips_terminating",
+        "subject",
+        "users",
+        "within",
+    )
+
+    def __init__(
+        self, subject: Subject, within: Mask | None, table: NodeTable, changes: Changes
+    ) -> None:
+        self.subject = subject
+        self.within = within
+        self.counts: dict[str, int] = {}
+        """By the value of the topology label. No count is zero."""
+        self.users = 0
+        self.skips_terminating = subject.role is Role.SPREADS
+        self._rise_helps = subject.role in (Role.ATTRACTS, Role.SPREADS)
+        self._key = subject.topology_key
+        self._table = table
+        self._changes = changes
+        self._levels: dict[int, int] | None = {} if subject.role is Role.SPREADS else None
+        """How many domains have each count."""
+        self._array: Ints | None = None
+        self._array_key: tuple[Codes[str], int] | None = None
+
+    def add(self, row: Row, step: int) -> None:
+        domain = row.labels.get(self._key)
+        if domain is None or (self.within is not None and not self.within.admits(row)):
+            return
+        counts = self.counts
+        before = counts.get(domain, 0)
+        if after := before + step:
+            counts[domain] = after
+        else:
+            del counts[domain]
+        if self._levels is not None:
+            _move(self._levels, before, after)
+        if self._array is not None:
+            self._write(domain, after)
+        if self._rise_helps or not after:
+            self._changes.happened(self)
+
+    def at(self, row: Row) -> int:
+        domain = row.labels.get(self._key)
+        return 0 if domain is None else self.counts.get(domain, 0)
+
+    def least(self) -> int:
+        """The lowest count among the domains that have any. Kept only for spread."""
+        return min(self._levels or (0,))
+
+    def column(self) -> Ints:
+        """For each row, the count in its domain."""
+        codes = self._table.label(self._key)
+        return self._by_code(codes).take(codes.rows)
+
+    def rows_above(self, count: int) -> Bools:
+        """The rows whose domain has more pods than that."""
+        codes = self._table.label(self._key)
+        if len(self.counts) <= _FEW_DOMAINS:
+            return codes.among([domain for domain, pods in self.counts.items() if pods > count])
+        return (self._by_code(codes) > count).take(codes.rows)
+
+    def _by_code(self, codes: Codes[str]) -> Ints:
+        key = (codes, len(codes.code_of))
+        if self._array is not None and self._array_key == key:
+            return self._array
+        array = np.zeros(len(codes.code_of) + 1, np.int64)
+        array[[codes.code_of[domain] for domain in self.counts]] = list(self.counts.values())
+        if len(self.counts) > _FEW_DOMAINS:
+            self._array, self._array_key = array, key
+        return array
+
+    def _write(self, domain: str, count: int) -> None:
+        assert self._array is not None and self._array_key is not None
+        code = self._array_key[0].code_of.get(domain)
+        if code is not None and code < len(self._array):
+            self._array[code] = count
+        else:
+            self._array = self._array_key = None
+
+
+class Avoid:
+    """The rule that admits only the domains in which a tally counts nobody."""
+
+    __slots__ = ("_blame", "_key", "tally")
+
+    def __init__(self, tally: Tally, constraint: str, key: str, message: str) -> None:
+        self.tally = tally
+        self._key = tally.subject.topology_key
+        self._blame = (constraint, key, message)
+
+    def admits(self, row: Row) -> bool:
+        return row.labels.get(self._key) not in self.tally.counts
+
+    def verdicts(self) -> Iterator[Verdict]:
+        if self.tally.counts:
+            yield Verdict(~self.tally.rows_above(0), *self._blame)
+
+
+def _move(levels: dict[int, int], before: int, after: int) -> None:
+    if before:
+        if levels[before] == 1:
+            del levels[before]
+        else:
+            levels[before] -= 1
+    if after:
+        levels[after] = levels.get(after, 0) + 1
