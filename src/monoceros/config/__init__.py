@@ -2,14 +2,17 @@
 
 from monoceros.config.configmaps import CONFIGS_MAP, DEFAULTS_MAP
 from monoceros.config.problems import ConfigError, Problem
+from monoceros.config.queues import Loaded, load_queues
 from monoceros.config.settings import Settings, parse_settings, read_settings
 
 __all__ = [
     "CONFIGS_MAP",
     "DEFAULTS_MAP",
     "ConfigError",
+    "Loaded",
     "Problem",
     "Settings",
+    "load_queues",
     "parse_settings",
     "read_settings",
 ]

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 _MAX_QUOTED = 80
 _MAX_SUMMARISED = 20
+MAX_PROBLEMS = 1_000
 
 
 class Problem(Struct, frozen=True):
@@ -17,10 +18,18 @@ class Problem(Struct, frozen=True):
     """The queue's path, or the setting's key."""
     suggestion: str = ""
     """A sentence, such as `Did you mean 'maxapplications'?`."""
+    other_line: int = 0
+    """The line that this one conflicts with."""
+
+    @property
+    def detail(self) -> str:
+        """Everything but the line."""
+        other = f" (see line {self.other_line})" if self.other_line not in (0, self.line) else ""
+        advice = self.suggestion and f". {self.suggestion}"
+        return (self.path and f"{self.path}: ") + self.message + other + advice
 
     def __str__(self) -> str:
-        place = (f"line {self.line}: " if self.line else "") + (self.path and f"{self.path}: ")
-        return place + self.message + (self.suggestion and f". {self.suggestion}")
+        return f"line {self.line}: {self.detail}" if self.line else self.detail
 
 
 class ConfigError(ValueError):
@@ -33,6 +42,36 @@ class ConfigError(ValueError):
         if len(self.problems) > _MAX_SUMMARISED:
             parts.append(f"and {len(self.problems) - _MAX_SUMMARISED} more")
         super().__init__("; ".join(parts))
+
+
+class Report:
+    """Collects the errors and warnings of one file."""
+
+    def __init__(self) -> None:
+        self._errors: dict[Problem, None] = {}
+        self._warnings: dict[Problem, None] = {}
+
+    def error(self, line: int, path: str, message: str, advice: str = "", see: int = 0) -> None:
+        if len(self._errors) == MAX_PROBLEMS:
+            stop = Problem(f"checking stopped after {MAX_PROBLEMS:,} errors")
+            raise ConfigError([*_by_line(self._errors), stop], self.warnings)
+        self._errors[Problem(message, line, path, advice, see)] = None
+
+    def warn(self, line: int, path: str, message: str, advice: str = "", see: int = 0) -> None:
+        if len(self._warnings) < MAX_PROBLEMS:
+            self._warnings[Problem(message, line, path, advice, see)] = None
+
+    @property
+    def warnings(self) -> tuple[Problem, ...]:
+        return _by_line(self._warnings)
+
+    def raise_errors(self) -> None:
+        if self._errors:
+            raise ConfigError(_by_line(self._errors), self.warnings)
+
+
+def _by_line(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    return tuple(sorted(problems, key=lambda problem: problem.line))
 
 
 def quoted(text: str) -> str:

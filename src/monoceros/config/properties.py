@@ -1,0 +1,88 @@
+"""Queue properties: their values, their inheritance, and warnings for those that do nothing."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from monoceros.config.document import ChildTemplate, Queue
+from monoceros.config.duration import parse_duration_ms
+from monoceros.config.problems import Report, did_you_mean, quoted
+from monoceros.config.scalars import parse_count, parse_int
+from monoceros.model.policy import Behaviour
+
+QUOTA_DELAY = "quota.preemption.delay"
+_SORT_POLICY = "application.sort.policy"
+
+
+def _choice(*words: str, exact: bool = False) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        word = (text if exact else text.lower()) or words[0]
+        if word not in words:
+            raise ValueError(f"{quoted(text)} is not one of {', '.join(words)}")
+        return word
+
+    return parse
+
+
+def _positive_ms(text: str) -> int:
+    if (delay_ms := parse_duration_ms(text)) <= 0:
+        raise ValueError(f"{quoted(text)} is not above zero")
+    return delay_ms
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    _SORT_POLICY: _choice("fifo", "fair", "stateaware", exact=True),
+    "application.sort.priority": _choice("enabled", "disabled"),
+    "priority.policy": _choice("default", "fence"),
+    "priority.offset": lambda text: parse_int(text, bits=32),
+    "preemption.policy": _choice("default", "fence", "disabled"),
+    "preemption.delay": _positive_ms,
+    QUOTA_DELAY: lambda text: parse_duration_ms(text) and _positive_ms(text),
+    "application.unschedasks.backoff": parse_count,
+    "application.unschedasks.backoff.delay": _positive_ms,
+    "monoceros.preemption.withinQueue": _choice("disabled", "enabled", "false", "true"),
+}
+
+
+def inherited(parent: Behaviour) -> dict[str, str]:
+    """What a configured child starts from. Fences and offsets show there as their defaults."""
+    properties = dict(parent.properties)
+    resets = {"priority.policy": "default", "priority.offset": "0"}
+    if not parent.preemption_disabled:
+        resets["preemption.policy"] = "default"
+    return properties | {key: value for key, value in resets.items() if key in properties}
+
+
+def read_behaviour(properties: Mapping[str, str]) -> Behaviour:
+    """A bad value gives the default."""
+    values: dict[str, Any] = {}
+    for key in _PARSERS.keys() & properties.keys():
+        with suppress(ValueError):
+            values[key] = _PARSERS[key](properties[key])
+    return Behaviour(
+        properties=tuple(sorted(properties.items())),
+        fair=values.get(_SORT_POLICY) == "fair",
+        sort_by_priority=values.get("application.sort.priority") != "disabled",
+        priority_fence=values.get("priority.policy") == "fence",
+        priority_offset=values.get("priority.offset", 0),
+        preemption_fence=values.get("preemption.policy") == "fence",
+        preemption_disabled=values.get("preemption.policy") == "disabled",
+        preemption_delay_ms=values.get("preemption.delay", Behaviour().preemption_delay_ms),
+        quota_preemption_delay_ms=values.get(QUOTA_DELAY, 0),
+        preempt_within_leaf=values.get("monoceros.preemption.withinQueue") in ("enabled", "true"),
+    )
+
+
+def check_properties(owner: Queue | ChildTemplate, path: str, report: Report) -> None:
+    for key, text in (owner.properties or {}).items():
+        line = owner.line("properties", key)
+        if key not in _PARSERS:
+            message = f"the property {quoted(key)} is unknown, so it does nothing"
+            report.warn(line, path, message, did_you_mean(key, _PARSERS))
+        elif (key, text) == (_SORT_POLICY, "stateaware"):
+            report.warn(line, path, f"{key} 'stateaware' is obsolete, and means fifo")
+        else:
+            try:
+                _PARSERS[key](text)
+            except ValueError as error:
+                report.warn(line, path, f"{key}: {error}, so the default applies")

@@ -1,0 +1,37 @@
+"""A YAML syntax error as a problem with a line and, where the cause can be guessed, advice."""
+
+import re
+
+import yaml
+
+from monoceros.config.problems import Problem
+
+_ADVICE = (
+    (re.compile(r"^ *\t"), "Indent with spaces, not tabs."),
+    (re.compile(r"[\u00a0\u2000-\u200b\u202f\u3000\ufeff]"), "Replace the invisible character."),
+    (re.compile(r"\{\{"), "If this is a Helm template, render it first."),
+    (re.compile(r"(?:^|[\s\[,])\*(?![\w-])"), 'Write a star in quotes: "*".'),
+    (re.compile(r"[\u2018\u2019\u201c\u201d]"), "Use straight quotes."),
+    (re.compile(r"^(?:<{7}|={7}|>{7})"), "Resolve the merge conflict."),
+)
+_INDENTATION = ("expected key", "expected '-'", "not allowed in this context")
+
+
+def explain_yaml_error(error: yaml.YAMLError, text: str) -> Problem:
+    if isinstance(error, yaml.reader.ReaderError):
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        return Problem(f"the character U+{error.character:04X} is not allowed in YAML", line)
+    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
+        return Problem(f"invalid YAML: {error}")
+    lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
+    cause = error.problem or ""
+    found = min(error.problem_mark.line, len(lines) - 1)
+    began = min(error.context_mark.line, found) if error.context_mark else found
+    if "expected ':'" in cause or "end of stream" in cause:
+        found = began  # The parser notices these only further down.
+    suspects = (lines[found], lines[max(found - 1, 0)])
+    advice = next((say for line in suspects for sign, say in _ADVICE if sign.search(line)), "")
+    if not advice and any(phrase in cause for phrase in _INDENTATION):
+        advice = "Check the indentation, and the quotes and colons just above."
+    message = " ".join(filter(None, ("invalid YAML:", cause, error.context)))
+    return Problem(message, found + 1, suggestion=advice, other_line=began + 1)
