@@ -20,6 +20,8 @@ _LIST_TIMEOUT_S = 70
 _EVENTS_PER_TURN = 200
 _STALL_MARGIN_S = 5
 _QUIET_S = 0.5
+_LONGEST_RETRY_S = 3
+_RESUMES_BEFORE_LISTING = 3
 
 log = structlog.get_logger("kube")
 
@@ -87,7 +89,7 @@ class Watch(Generic[T]):
         optional: bool = False,
         period_s: int = 60,
     ) -> None:
-        """An `optional` collection that the server does not serve counts as empty.
+        """An `optional` collection counts as empty while it is not served, or is forbidden.
 
         The server is asked to end each watch within `period_s`, so a longer silence is a stall.
         """
@@ -95,7 +97,7 @@ class Watch(Generic[T]):
         self.listed = asyncio.Event()
         """Set once the first list is in."""
         self.error: ApiError | None = None
-        """Why it is broken now. `on_health` hears of each change."""
+        """Why it is behind, from a break until it has caught up. `on_health` hears of it."""
         self.lists = 0
         self.breaks = 0
         self._client = client
@@ -110,7 +112,8 @@ class Watch(Generic[T]):
         self._version = ""
         self._heard_at_s = 0.0
         self._hurry = asyncio.Event()
-        self._caught_up = asyncio.Event()
+        self._waiters: list[asyncio.Event] = []
+        self._failed_resumes = 0
 
     def values(self) -> list[T]:
         return [known.value for known in self._known.values()]
@@ -121,49 +124,60 @@ class Watch(Generic[T]):
 
     async def run(self) -> None:
         """Runs until it is cancelled. No failure of the server ends it."""
-        backoff = Backoff()
+        backoff = Backoff(longest_s=_LONGEST_RETRY_S)
         while True:
             started_s = time.monotonic()
+            delay_s = 0.0
             try:
                 await self._advance()
             except ApiError as error:
-                await asyncio.sleep(self._broke(error, backoff))
-                continue
-            if time.monotonic() - started_s > _QUIET_S:
+                delay_s = self._broke(error)
+            if time.monotonic() - started_s > _LONGEST_RETRY_S:
                 backoff.reset()
-            elif not self._caught_up.is_set():
-                await asyncio.sleep(backoff.next_s())  # Something ends our watches at once.
+            if self.error is not None or not self._hurry.is_set():
+                await asyncio.sleep(backoff.next_s(delay_s))
 
     async def catch_up(self) -> None:
         """Returns once every change that was made before this call has been reported."""
-        self._caught_up.clear()
+        waiter = asyncio.Event()
+        self._waiters.append(waiter)
         self._hurry.set()
-        await self._caught_up.wait()
+        await waiter.wait()
 
     async def _advance(self) -> None:
         try:
+            waiters = list(self._waiters)
             if not self._version:
                 await self._list()
-            if self._hurry.is_set():
+            elif waiters or self.error is not None:
                 await self._reach_present()
+            self._up_to_date(waiters)
             await self._follow_until_hurried()
         except msgspec.DecodeError as error:
             raise ApiError(NO_REPLY, f"the reply is garbled: {error}") from error
 
-    def _broke(self, error: ApiError, backoff: Backoff) -> float:
-        """Notes a failure, and gives the delay before the next try."""
-        if error.status == 404 and self._optional:
-            self._forget(list(self._known))
-            self._version = ""
-            self.listed.set()
-            self._set_error(None)
+    def _up_to_date(self, waiters: list[asyncio.Event]) -> None:
+        self._failed_resumes = 0
+        self.listed.set()
+        self._set_error(None)
+        for waiter in waiters:
+            self._waiters.remove(waiter)
+            waiter.set()
+        if not self._waiters:
+            self._hurry.clear()
+
+    def _broke(self, error: ApiError) -> float:
+        """Notes a failure, and gives the least delay before the next try."""
+        if self._optional and error.status in (403, 404) and not self.lists:
+            if not self.listed.is_set() and error.status == 403:
+                log.warning("Going without a collection", path=self.path, error=error.message)
+            self._up_to_date(list(self._waiters))
             return self._period_s
-        # The second means that the server's history was rolled back, as by restoring etcd.
-        if error.status == 410 or "Too large resource version" in error.message:
+        if error.status == 410 or self._failed_resumes >= _RESUMES_BEFORE_LISTING:
             self._version = ""
         self.breaks += 1
         self._set_error(error)
-        return backoff.next_s(error.retry_after_s)
+        return error.retry_after_s
 
     def _set_error(self, error: ApiError | None) -> None:
         before, self.error = self.error, error
@@ -187,8 +201,6 @@ class Watch(Generic[T]):
         self._forget(list(missing))
         self._version = version
         self.lists += 1
-        self.listed.set()
-        self._set_error(None)
 
     async def _pages(self) -> AsyncIterator[_Page]:
         page = await self._page(_PAGE_SIZE)
@@ -214,13 +226,16 @@ class Watch(Generic[T]):
         Then the proof is a new watch that fell silent, and that the server itself ended.
         """
         present = int((await self._page(1)).metadata.resource_version)
+        self._failed_resumes += 1
+        if present < int(self._version):
+            raise ApiError(410, "the server's history was rolled back, as by restoring etcd")
         while int(self._version) < present:
             self._heard_at_s = time.monotonic()
-            await self._follow(1)
+            await self._follow(1, until=present)
             if time.monotonic() - self._heard_at_s > _QUIET_S:
-                break
-        self._hurry.clear()
-        self._caught_up.set()
+                return
+            if int(self._version) < present:
+                await asyncio.sleep(0.05)  # In case something ends our watches at once.
 
     async def _follow_until_hurried(self) -> None:
         seconds = random.randint(self._period_s * 2 // 3 + 1, self._period_s)
@@ -234,7 +249,7 @@ class Watch(Generic[T]):
             following.cancel()
             hurried.cancel()
 
-    async def _follow(self, seconds: int) -> None:
+    async def _follow(self, seconds: int, until: int = 0) -> None:
         query = self._query | {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -242,7 +257,6 @@ class Watch(Generic[T]):
             "timeoutSeconds": seconds,
         }
         async with self._client.stream(self.path, query, seconds + _STALL_MARGIN_S) as chunks:
-            self._set_error(None)
             rest = b""
             async for chunk in chunks:
                 *lines, rest = (rest + chunk).split(b"\n")
@@ -250,6 +264,8 @@ class Watch(Generic[T]):
                     self._apply(_decode_event(line))
                     if count % _EVENTS_PER_TURN == 0:
                         await asyncio.sleep(0)
+                if until and int(self._version) >= until:
+                    return
 
     def _apply(self, event: _Event) -> None:
         if event.type == "ERROR":

@@ -1,0 +1,157 @@
+"""Queues of writes in order of priority, and the rules for when the next one may start."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from monoceros.kube.backoff import Backoff
+from monoceros.kube.errors import ApiError
+from monoceros.kube.tasks import Tasks
+
+T = TypeVar("T")
+
+MAX_IN_FLIGHT = 32
+_TRICKLE_S = 0.1
+_REST_S = 0.25
+_FAILURES_OF_AN_OUTAGE = 8
+
+
+class Setback(NamedTuple):
+    """A write met a passing fault of the server."""
+
+    error: ApiError
+    again: bool = True
+    """Whether it goes to the back of its lane, once its slot has rested."""
+
+
+class Lane(ABC, Generic[T]):
+    """Writes of one priority.
+
+    A write that meets a setback keeps its slot for a while, which slows the lane in proportion to
+    its failures. After many in a row the lane sends one probe at a time. Each lane judges for
+    itself, since a cluster may throttle events, or lose their etcd, while binds go well.
+    """
+
+    def __init__(self, dispatcher: "Dispatcher") -> None:
+        """Lanes rank in the order in which they are made."""
+        self.waiting: deque[T] = deque()
+        self.in_flight = 0
+        self.trickle_at_s = 0.0
+        self._dispatcher = dispatcher
+        self._failures = 0
+        self._backoff = Backoff(first_s=_REST_S, longest_s=3)
+        dispatcher.lanes.append(self)
+
+    @abstractmethod
+    async def send(self, item: T) -> Setback | None: ...
+
+    def add(self, item: T) -> None:
+        self.waiting.append(item)
+        self._dispatcher.pump()
+
+    @property
+    def failing(self) -> bool:
+        return self._failures >= _FAILURES_OF_AN_OUTAGE
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.waiting) and self.in_flight < (1 if self.failing else MAX_IN_FLIGHT)
+
+    async def occupy_slot(self, item: T) -> None:
+        setback = await self.send(item)
+        if setback is None:
+            self._failures = 0
+            self._backoff.reset()
+        else:
+            self._failures += 1
+            rest_s = self._backoff.next_s() if self.failing else _REST_S
+            await asyncio.sleep(max(rest_s, setback.error.retry_after_s))
+            if setback.again:
+                self.waiting.append(item)
+        self.in_flight -= 1
+        self._dispatcher.pump()
+
+
+class RateLimit:
+    """A token bucket."""
+
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._per_second = per_second
+        self._burst = max(burst, 1)
+        self._tokens = float(self._burst)
+        self._counted_at_s = time.monotonic()
+
+    def take(self) -> float:
+        """Zero if a token was taken; otherwise the seconds until there is one."""
+        now_s = time.monotonic()
+        earned = (now_s - self._counted_at_s) * self._per_second
+        self._tokens = min(self._tokens + earned, self._burst)
+        self._counted_at_s = now_s
+        if self._tokens < 1:
+            return (1 - self._tokens) / self._per_second
+        self._tokens -= 1
+        return 0.0
+
+
+class Dispatcher:
+    """Starts writes. The first lane never waits for a slot that a later one holds.
+
+    A lane behind one that has a backlog sends only a trickle, so that it neither competes nor
+    starves.
+    """
+
+    def __init__(self, limit: RateLimit | None) -> None:
+        self.lanes: list[Lane[Any]] = []
+        self.tasks = Tasks()
+        self._limit = limit
+        self._loop = asyncio.get_running_loop()
+        self._timer: asyncio.TimerHandle | None = None
+        self._paused = False
+
+    def pause(self) -> None:
+        """Starts no more writes."""
+        self._paused = True
+
+    def pump(self) -> None:
+        if self._paused:
+            return
+        ahead_in_flight = 0
+        backlog_ahead = False
+        for lane in self.lanes:
+            if not backlog_ahead:
+                while lane.ready and ahead_in_flight + lane.in_flight < MAX_IN_FLIGHT:
+                    if not self._start(lane):
+                        break
+            ahead_in_flight += lane.in_flight
+            backlog_ahead = backlog_ahead or bool(lane.waiting and not lane.failing)
+        for lane in self.lanes[1:]:
+            if lane.ready and not lane.in_flight:
+                self._trickle(lane)
+
+    def _trickle(self, lane: Lane[Any]) -> None:
+        wait_s = lane.trickle_at_s - time.monotonic()
+        if wait_s > 0:
+            self._pump_after(wait_s)
+        elif self._start(lane):
+            lane.trickle_at_s = time.monotonic() + _TRICKLE_S
+
+    def _start(self, lane: Lane[Any]) -> bool:
+        if self._limit is not None and (wait_s := self._limit.take()):
+            self._pump_after(wait_s)
+            return False
+        lane.in_flight += 1
+        self.tasks.spawn(lane.occupy_slot(lane.waiting.popleft()))
+        return True
+
+    def _pump_after(self, delay_s: float) -> None:
+        if self._timer is not None:
+            if self._timer.when() <= self._loop.time() + delay_s + 0.001:
+                return
+            self._timer.cancel()
+        self._timer = self._loop.call_later(max(delay_s, 0.001), self._on_timer)
+
+    def _on_timer(self) -> None:
+        self._timer = None
+        self.pump()

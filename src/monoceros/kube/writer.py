@@ -1,0 +1,134 @@
+"""Turns the engine's effects into writes, and their results into inputs."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from monoceros.kube.actions import Action, Actions
+from monoceros.kube.calls import Calls
+from monoceros.kube.client import Client
+from monoceros.kube.events import CAPACITY, Events
+from monoceros.kube.lanes import Dispatcher, RateLimit
+from monoceros.kube.patches import Patch, Patches
+from monoceros.kube.pods import Pods
+from monoceros.kube.watch import Watch
+from monoceros.manifests import PlaceholderStyle, pod_kind
+from monoceros.model.effects import (
+    Bind,
+    FailPod,
+    NodeEvent,
+    Nominate,
+    PodEvent,
+    SetCondition,
+    SetStamp,
+)
+from monoceros.model.inputs import Input, Outcome
+from monoceros.model.pod import Pod
+
+Write: TypeAlias = Action | Patch | PodEvent | NodeEvent
+
+_CONGESTED = 256
+
+
+@dataclass(frozen=True, slots=True)
+class WriterOptions:
+    instance: str
+    """The name under which events are reported."""
+    placeholders: PlaceholderStyle
+    timeout_s: int = 10
+    prepare_timeout_s: float = 600
+    qps: int | None = None
+    burst: int = 1_000
+    event_capacity: int = CAPACITY
+
+
+class Writer:
+    def __init__(
+        self,
+        client: Client,
+        watch: Watch[Pod],
+        answer: Callable[[Input], None],
+        now_ms: Callable[[], int],
+        options: WriterOptions,
+    ) -> None:
+        calls = Calls(client, options.timeout_s)
+        pods = Pods(calls, watch, pod_kind().decode)
+        limit = RateLimit(qps, options.burst) if (qps := options.qps or 0) > 0 else None
+        self.counts = calls.counts
+        """By kind of write and outcome."""
+        self._dispatcher = dispatcher = Dispatcher(limit)
+        self._actions = Actions(
+            dispatcher, calls, pods, answer, now_ms, options.placeholders, options.prepare_timeout_s
+        )
+        self._patches = Patches(dispatcher, calls, pods, now_ms)
+        self._conditions = Patches(dispatcher, calls, pods, now_ms)
+        self._events = Events(dispatcher, calls, now_ms, options.instance, options.event_capacity)
+
+    @property
+    def congested(self) -> bool:
+        """Whether more decisions would only wait here, growing stale."""
+        return len(self._actions.waiting) >= _CONGESTED
+
+    @property
+    def backlog(self) -> dict[str, int]:
+        """Writes waiting or in flight, by lane."""
+        names = ("actions", "patches", "conditions", "events")
+        lanes = zip(names, self._dispatcher.lanes, strict=True)
+        return {name: len(lane.waiting) + lane.in_flight for name, lane in lanes}
+
+    @property
+    def dropped_events(self) -> int:
+        return self._events.dropped
+
+    def submit(self, effect: Write) -> None:
+        match effect:
+            case Bind():
+                self._conditions.drop(SetCondition, effect.pod.uid)
+                if self._patches.holds(SetStamp, effect.pod.uid):
+                    # An older stamp must not land on top of the bind's.
+                    self._patches.submit(SetStamp(effect.pod, effect.stamp))
+                self._actions.submit(effect)
+            case PodEvent() | NodeEvent():
+                self._events.submit(effect)
+            case SetCondition():
+                self._conditions.submit(effect)
+            case SetStamp() | Nominate() | FailPod():
+                self._patches.submit(effect)
+            case _:
+                self._actions.submit(effect)
+
+    def warn(self, kind: str, namespace: str, name: str, uid: str, reason: str, text: str) -> None:
+        """A Warning event on an object that the engine does not know."""
+        self._events.submit(PodEvent(Pod(uid, namespace, name, ()), reason, text, True), kind)
+
+    def pod_gone(self, uid: str) -> None:
+        self._actions.stop_preparing(uid, Outcome.GONE, "the pod was deleted")
+
+    def withdraw(self, reason: str) -> None:
+        """Fails the binds, deletes and placeholders that have not been sent."""
+        self._actions.withdraw(reason)
+
+    async def run(self) -> None:
+        """Ends only by raising what a write raised unexpectedly, or the client's guard."""
+        await self._dispatcher.tasks.crash()
+
+    async def drain(self, within_s: float) -> float:
+        """Sends what it can, then stops. Gives the seconds for which a bind may still land."""
+        await self._until(lambda: not any(self.backlog.values()), within_s / 2)
+        self.withdraw("the scheduler is stopping")
+        self._dispatcher.pause()
+        await self._until(lambda: not self._actions.in_flight, within_s / 2)
+        self.close()
+        return self._actions.landing_s
+
+    def close(self) -> None:
+        self._dispatcher.pause()
+        self._dispatcher.tasks.cancel()
+
+    @staticmethod
+    async def _until(done: Callable[[], bool], within_s: float) -> None:
+        deadline_s = time.monotonic() + within_s
+        while not done() and time.monotonic() < deadline_s:
+            await asyncio.sleep(0.01)

@@ -1,0 +1,169 @@
+"""The configuration in force, from the two ConfigMaps and perhaps a file, kept up to date."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+import structlog
+
+from monoceros.config import (
+    CONFIGS_MAP,
+    DEFAULTS_MAP,
+    ConfigError,
+    Loaded,
+    Problem,
+    Settings,
+    load_queues,
+    read_settings,
+)
+from monoceros.config.configmaps import MAX_TEXT_BYTES
+from monoceros.kube.client import Client, Json
+from monoceros.kube.watch import Watch, as_dict
+from monoceros.model.inputs import Configured
+from monoceros.runtime import logs
+from monoceros.runtime.errors import Fatal
+
+_FILE_POLL_S = 1.0
+_SETTLE_S = 0.05
+
+log = structlog.get_logger("core.config")
+
+
+class Configuration:
+    """A refused edit changes nothing but `error` and `failures`."""
+
+    settings: Settings
+    loaded: Loaded
+
+    def __init__(self, client: Client, namespace: str, file: Path | None) -> None:
+        self.error: ConfigError | None = None
+        """Why the latest edit was refused, until a good one follows."""
+        self.reloads = 0
+        self.failures = 0
+        self._namespace = namespace
+        self._file = file
+        self._file_text: str | None = None
+        self._edited: Json | None = None
+        self._changed = asyncio.Event()
+        self._maps = {
+            name: Watch(
+                client,
+                f"/api/v1/namespaces/{namespace}/configmaps",
+                as_dict,
+                self._on_edit,
+                self._on_edit,
+                query={"fieldSelector": f"metadata.name={name}"},
+                period_s=30,
+            )
+            for name in (DEFAULTS_MAP, CONFIGS_MAP)
+        }
+        self.watches = list(self._maps.values())
+
+    @property
+    def configured(self) -> Configured:
+        return Configured(self.loaded.policy, self.settings.options())
+
+    def read_file(self) -> None:
+        """Comes first, so that a bad file is refused without a cluster. Raises Fatal."""
+        if self._file is not None:
+            try:
+                self._file_text = _read_text(self._file)
+                _load(self._file_text)
+            except ConfigError as error:
+                raise Fatal(f"cannot use {self._file}: {error}") from error
+
+    def load(self) -> None:
+        """Call once the watches are listed. Raises Fatal."""
+        self._changed.clear()
+        try:
+            settings = self._read_settings()
+            self._adopt(settings, _load(self._queue_text(settings)))
+        except ConfigError as error:
+            source = f"the ConfigMaps {DEFAULTS_MAP} and {CONFIGS_MAP} in {self._namespace}"
+            raise Fatal(f"cannot use {source}: {error}") from error
+
+    async def follow(
+        self, on_change: Callable[[], None], on_refusal: Callable[[Json | None, str], None]
+    ) -> None:
+        """`on_refusal` gets the metadata of the ConfigMap that was edited, if one was."""
+        while self.settings.hot_refresh:
+            await self._changed.wait()
+            await asyncio.sleep(_SETTLE_S)  # A replaced ConfigMap is gone for an instant.
+            self._changed.clear()
+            edited, self._edited = self._edited, None
+            try:
+                if await self._reload():
+                    on_change()
+            except ConfigError as error:
+                self.error = error
+                self.failures += 1
+                log.error("Refusing a configuration; the last good one stays", error=str(error))
+                on_refusal(edited, f"The configuration is refused and nothing changes: {error}")
+
+    async def poll_file(self) -> None:
+        """A text counts once two reads agree, since an editor may be caught half-way."""
+        previous = self._file_text
+        while self._file is not None:
+            await asyncio.sleep(_FILE_POLL_S)
+            try:
+                text = await asyncio.to_thread(_read_text, self._file)
+            except ConfigError as error:
+                if previous is not None:
+                    log.warning("Cannot read the queues", file=str(self._file), error=str(error))
+                text = None
+            if text is not None and text == previous and text != self._file_text:
+                self._file_text = text
+                self._changed.set()
+            previous = text
+
+    def _on_edit(self, config_map: Json) -> None:
+        self._edited = config_map["metadata"]
+        self._changed.set()
+
+    def _read_settings(self) -> Settings:
+        return read_settings(
+            *(watch.get(name, self._namespace) for name, watch in self._maps.items())
+        )
+
+    def _queue_text(self, settings: Settings) -> str:
+        return settings.queue_text if self._file_text is None else self._file_text
+
+    async def _reload(self) -> bool:
+        settings = self.settings.reloaded(self._read_settings())
+        loaded = await asyncio.to_thread(_load, self._queue_text(settings))
+        self.error = None
+        if settings.raw == self.settings.raw and loaded == self.loaded:
+            return False
+        self.reloads += 1
+        self._adopt(settings, loaded)
+        return True
+
+    def _adopt(self, settings: Settings, loaded: Loaded) -> None:
+        self.settings, self.loaded = settings, loaded
+        logs.set_levels(settings.log_level)
+        for warning in (*settings.warnings, *loaded.warnings):
+            log.warning("The configuration may not mean what it seems to", problem=str(warning))
+        log.info("Configuration loaded", checksum=loaded.policy.checksum)
+
+
+def _load(text: str) -> Loaded:
+    loaded = load_queues(text)
+    if loaded.policy.resolver == "ldap":
+        from monoceros.runtime.ldap import read_directory
+
+        try:
+            read_directory()  # Without it, every application would be rejected.
+        except ValueError as error:
+            raise ConfigError([Problem(str(error), path="usergroupresolver")]) from error
+    return loaded
+
+
+def _read_text(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MAX_TEXT_BYTES + 1)
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise ConfigError([Problem(str(error.strerror))]) from error
+    except UnicodeDecodeError as error:
+        raise ConfigError([Problem("it is not UTF-8 text")]) from error

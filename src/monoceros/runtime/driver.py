@@ -1,0 +1,104 @@
+"""The one loop: take the waiting inputs, step the engine, send its effects, yield."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+
+import structlog
+
+from monoceros.engine import Engine
+from monoceros.engine.audit import audit
+from monoceros.model.effects import Effect
+from monoceros.model.inputs import Input
+from monoceros.recording import Recorder
+from monoceros.runtime.clock import Clock
+from monoceros.runtime.errors import Fatal
+from monoceros.runtime.timing import Histogram
+
+_INPUTS_PER_STEP = 500
+_BUDGET = 200
+_CONGESTION_POLL_MS = 50
+_FINDINGS_SHOWN = 20
+
+log = structlog.get_logger("core.scheduler")
+
+
+class Driver:
+    def __init__(self, engine: Engine, clock: Clock, recorder: Recorder | None) -> None:
+        self.steps = Histogram()
+        self._engine = engine
+        self._clock = clock
+        self._recorder = recorder
+        self._inbox: deque[Input] = deque()
+        self._taken = 0
+        self._wake = asyncio.Event()
+
+    def post(self, fact: Input) -> None:
+        self._inbox.append(fact)
+        self._wake.set()
+
+    async def flush(self) -> None:
+        """Returns once the engine has had every input posted so far."""
+        target = self._taken + len(self._inbox)
+        while self._taken < target:
+            await asyncio.sleep(0)
+
+    async def run(
+        self, after_step: Callable[[list[Effect]], None], congested: Callable[[], bool]
+    ) -> None:
+        """Raises Fatal if the engine does."""
+        while True:
+            self._wake.clear()
+            inputs = [self._inbox.popleft() for _ in range(min(len(self._inbox), _INPUTS_PER_STEP))]
+            self._taken += len(inputs)
+            # Nothing is decided while news of the cluster is still waiting to be read.
+            budget = 0 if self._inbox or congested() else _BUDGET
+            after_step(self._step(inputs, budget))
+            if self._inbox or (self._engine.busy and not congested()):
+                await asyncio.sleep(0)
+            else:
+                await self._rest()
+
+    def _step(self, inputs: list[Input], budget: int) -> list[Effect]:
+        now_ms = self._clock.now_ms()
+        began_s = time.perf_counter()
+        effects: list[Effect] = []
+        try:
+            effects = self._engine.step(now_ms, inputs, budget)
+        except Exception as error:
+            raise self._diagnose(error, inputs) from error
+        finally:
+            if self._recorder is not None:
+                self._recorder.record(now_ms, inputs, budget, effects)
+        self.steps.add(time.perf_counter() - began_s)
+        return effects
+
+    async def _rest(self) -> None:
+        wake_ms = self._engine.wake_ms
+        delays_ms = [] if wake_ms is None else [max(wake_ms - self._clock.now_ms(), 1)]
+        if self._engine.busy:
+            delays_ms.append(_CONGESTION_POLL_MS)
+        if not delays_ms:
+            await self._wake.wait()
+            return
+        timer = asyncio.get_running_loop().call_later(min(delays_ms) / 1000, self._wake.set)
+        await self._wake.wait()
+        timer.cancel()
+
+    def _diagnose(self, error: Exception, inputs: list[Input]) -> Fatal:
+        try:
+            findings = audit(self._engine.state)
+        except Exception as audit_error:
+            findings = [f"the audit failed too: {audit_error!r}"]
+        log.critical(
+            "The engine failed",
+            inputs=dict(Counter(type(each).__name__ for each in inputs)),
+            last_inputs=[repr(each)[:2_000] for each in inputs[-3:]],
+            audit=findings[:_FINDINGS_SHOWN],
+            exc_info=error,
+        )
+        return Fatal(
+            f"stopping after an error in the engine ({error!r}); the log has the diagnosis, "
+            "and a restart rebuilds the books from the cluster"
+        )
