@@ -35,15 +35,22 @@ def install():
 
 
 @pytest.fixture(scope="session")
-def control_plane():
-    """Shared by every test. Use `cluster`, which cleans it afterwards."""
+def binaries():
+    """The folder with etcd and kube-apiserver. The test is skipped if they cannot be had."""
     from monoceros import sandbox
 
     try:
-        plane = sandbox.ControlPlane()
+        return sandbox.control_plane_binaries()
     except sandbox.Unavailable as error:
         pytest.skip(str(error))
-    with plane:
+
+
+@pytest.fixture(scope="session")
+def control_plane(binaries):
+    """Shared by every test. Use `cluster`, which cleans it afterwards."""
+    from monoceros import sandbox
+
+    with sandbox.ControlPlane() as plane:
         yield plane
 
 
@@ -62,3 +69,11 @@ def cluster(control_plane, kubelets):
     cluster = Cluster(control_plane, kubelets)
     yield cluster
     cluster.close()
+
+
+@pytest.fixture
+def proxy(cluster):
+    from tests.support.proxy import Proxy
+
+    with Proxy(cluster.plane) as proxy:
+        yield proxy

@@ -2,6 +2,8 @@
 
 import time
 
+import psutil
+
 from monoceros.sandbox import ApiError, Scheduler, Supervisor
 from monoceros.sandbox.objects import (
     cluster_role,
@@ -19,6 +21,7 @@ __all__ = [
     "Cluster",
     "config_map",
     "gang_annotations",
+    "has_ended",
     "manifest",
     "namespace",
     "node",
@@ -54,6 +57,14 @@ def stays(probe, what="", for_s=1.0):
     while time.monotonic() < deadline:
         assert probe(), f"{what or probe} did not hold"
         time.sleep(0.1)
+
+
+def has_ended(process):
+    """Of a `psutil.Process`. In a container with no init, an orphan stays a zombie."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Cluster:

@@ -26,6 +26,8 @@ USERS = {
 
 _NAMESPACES = "/registry/namespaces/"
 _PORT_ATTEMPTS = 3
+_OLD_ETCD_ON_ARM = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+"""Without it, etcd before 3.5 refuses to start there."""
 
 
 def clean_environment() -> dict[str, str]:
@@ -224,5 +226,5 @@ class ControlPlane:
 
     def _spawn(self, program: str, *flags: str) -> Child:
         return self.supervisor.spawn(
-            program, [self.binaries / program, *flags], clean_environment()
+            program, [self.binaries / program, *flags], clean_environment() | _OLD_ETCD_ON_ARM
         )

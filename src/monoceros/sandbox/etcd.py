@@ -26,12 +26,14 @@ class Store:
         return True
 
     def read(self, prefix: str, *, keys_only: bool = False) -> dict[str, bytes]:
-        end = prefix[:-1] + chr(ord(prefix[-1]) + 1)
-        request = {"key": _encode(prefix), "range_end": _encode(end), "keys_only": keys_only}
+        request = {**_range(prefix), "keys_only": keys_only}
         return {
             base64.b64decode(pair["key"]).decode(): base64.b64decode(pair.get("value", ""))
             for pair in self._call("range", request).get("kvs", [])
         }
+
+    def count(self, prefix: str) -> int:
+        return int(self._call("range", {**_range(prefix), "count_only": True}).get("count", 0))
 
     def write(self, values: Mapping[str, bytes]) -> None:
         self._transact(
@@ -42,9 +44,7 @@ class Store:
         )
 
     def delete(self, keys: Iterable[str]) -> None:
-        # One revision each: a watcher resumes by revision, and would miss the rest of a batch.
-        for key in keys:
-            self._call("deleterange", {"key": _encode(key)})
+        self._transact([{"request_delete_range": {"key": _encode(key)}} for key in keys])
 
     def _transact(self, operations: list[dict[str, Any]]) -> None:
         for start in range(0, len(operations), TRANSACTION_OPERATIONS):
@@ -59,6 +59,11 @@ class Store:
         if response.status != 200:
             raise SandboxError(f"etcd refused {method}: {body.decode(errors='replace')}")
         return json.loads(body)
+
+
+def _range(prefix: str) -> dict[str, str]:
+    end = prefix[:-1] + chr(ord(prefix[-1]) + 1)
+    return {"key": _encode(prefix), "range_end": _encode(end)}
 
 
 def _encode(data: str | bytes) -> str:

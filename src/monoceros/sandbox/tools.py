@@ -56,7 +56,11 @@ async def _download(specs: tuple[str, ...], prefix: Path) -> None:
     import rattler  # Slow to load, and needed only once.
 
     console = Console(stderr=True)
-    console.print(f"Installing {', '.join(specs)} from conda-forge into {prefix}", markup=False)
+    console.print(
+        f"Installing {', '.join(specs)} from conda-forge into {prefix}",
+        markup=False,
+        soft_wrap=True,
+    )
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True) as progress:
         progress.add_task("Reading the channel's index", total=None)
