@@ -7,9 +7,9 @@ from monoceros.engine.fit.groups import Group, SelectorIndex
 from monoceros.engine.fit.masks import Masks
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.seat import GroupKey, Seat
-from monoceros.engine.fit.selectors import matches
 from monoceros.engine.fit.table import NodeTable
 from monoceros.engine.fit.tally import Role, Subject, Tally
+from monoceros.model.matching import matches
 
 _MOST_IDLE_KEYS = 32
 """To start reading a label costs a pass over the seats, so a few are read after their last use."""

@@ -9,7 +9,6 @@ class Topic(Enum):
 
     TOPOLOGY = auto()
     """A node or a namespace changed, and so may any count by domain."""
-    STORAGE = auto()
 
 
 class Mark(NamedTuple):
@@ -33,7 +32,7 @@ class Changes:
         self.changed: dict[str, None] = {}
         """Nodes that were added or altered."""
         self.topics: dict[object, None] = {}
-        """Each is a `Topic` or a tally."""
+        """Each is a `Topic`, a tally or the address of a storage object."""
 
     def room_freed(self, node: str) -> None:
         self.relief += 1

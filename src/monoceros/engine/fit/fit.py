@@ -17,7 +17,9 @@ from monoceros.engine.fit.masks import Masks
 from monoceros.engine.fit.parking import Parking
 from monoceros.engine.fit.seat import Seat
 from monoceros.engine.fit.seating import Seating
-from monoceros.engine.fit.shapes import Shape, Shapes
+from monoceros.engine.fit.shapes import Context, Shape, Shapes
+from monoceros.engine.fit.storage.keeper import Keeper, has_claims
+from monoceros.engine.fit.storage.store import address_of
 from monoceros.engine.fit.table import NodeTable
 from monoceros.model.cluster import Namespace, Node
 from monoceros.model.explanation import Diagnosis
@@ -35,8 +37,9 @@ class Fit:
         self._changes = Changes()
         masks = Masks(self._table)
         self._census = Census(self._table, masks, self._changes)
-        self._shapes = Shapes(self._table, masks, self._census)
-        self._seating = Seating(self._table, self._census, self._changes)
+        self._keeper = Keeper(self._table, self._changes)
+        self._shapes = Shapes(Context(self._table, masks, self._census, self._keeper))
+        self._seating = Seating(self._table, self._census, self._keeper, self._changes)
         self._parking = Parking(self._table, self._census, self._changes)
 
     # Observations
@@ -64,13 +67,13 @@ class Fit:
         self._census.set_namespace(name, {})
 
     def set_storage(self, obj: StorageObject) -> None:
-        pass
+        self._keeper.set(address_of(obj), obj)
 
     def remove_storage(self, obj: StorageObject) -> None:
-        pass
+        self._keeper.set(address_of(obj), None)
 
     def storage_objects(self) -> list[StorageObject]:
-        return []
+        return list(self._keeper.store.objects.values())
 
     def set_order(self, binpacking: bool, weights: tuple[tuple[str, float], ...]) -> None:
         order = self._table.order
@@ -89,11 +92,20 @@ class Fit:
 
     # Usage
 
-    def seat(self, pod: Pod, node: str, *, permanent: bool = False, choosing: bool = False) -> Seat:
+    def seat(
+        self,
+        pod: Pod,
+        node: str,
+        *,
+        permanent: bool = False,
+        choosing: bool = False,
+        preparations: tuple[Preparation, ...] = (),
+    ) -> Seat:
         """Count a pod on a node, which need not exist or have room.
 
         A `permanent` pod's room is never expected back. `choosing` says that the decision is ours,
-        so the pod's unbound volumes are picked now, and nobody else can win them.
+        so the pod's unbound volumes are picked now, and nobody else can win them. A checkpoint
+        gives back the `preparations` that were picked then.
         """
         seat = Seat(
             node,
@@ -105,6 +117,9 @@ class Fit:
             pod.delete_by_ms != 0,
             permanent,
         )
+        if choosing and has_claims(pod.constraints):
+            preparations = self._keeper.needs(pod).preparations(self._table.row(node))
+        seat.preparations = preparations
         self._seating.add(seat)
         return seat
 
@@ -161,7 +176,7 @@ class Fit:
 
     def choose(self, shape: Shape, *, pack: bool = False) -> str | None:
         """The best feasible node: by preferences, then the node policy, then name."""
-        if self.obstacle(shape):
+        if shape.profile.obstacle:
             return None
         row = choice.choose(self._table, shape, pack)
         return None if row is None else row.name
@@ -172,7 +187,7 @@ class Fit:
 
     def obstacle(self, shape: Shape) -> str:
         """Why no node at all could take the pod, or nothing."""
-        return shape.constraints.unsupported
+        return shape.profile.obstacle
 
     def could_fit(self, shape: Shape) -> bool:
         """Whether some node could take the pod once all but its permanent pods have left."""
@@ -233,6 +248,7 @@ class Fit:
         problems = [
             *audit_table(self._table, seated, holds),
             *audit_census(self._table, self._census, seated),
+            *self._keeper.audit(seated),
         ]
         if freeze(self.capacity) != total(node.capacity for node in self.nodes.values()):
             problems.append("The cluster's capacity is not the sum of its nodes'.")

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from monoceros.engine.fit.columns import Bools, Ints
-from monoceros.engine.fit.node_affinity import HasLabel, MatchesTerms
+from monoceros.engine.fit.node_affinity import HasLabel, required_affinity
 from monoceros.engine.fit.order import NO_RANK
 from monoceros.engine.fit.row import NAME, Row
 from monoceros.engine.fit.rule import Rule
@@ -52,7 +52,7 @@ def _rules(table: NodeTable, key: MaskKey) -> list[Rule]:
         rules.append(Uncordoned(table))
     rules += [HasLabel(table, label, value) for label, value in key.node_selector]
     if key.node_affinity is not None:
-        rules.append(MatchesTerms(table, key.node_affinity))
+        rules.append(required_affinity(table, key.node_affinity))
     if key.tolerations is not None:
         rules.append(Tolerated(table, key.tolerations))
     rules += [HasTopology(table, label) for label in key.topology_keys]

@@ -7,11 +7,10 @@ import numpy as np
 from monoceros.engine.fit.columns import Bools
 from monoceros.engine.fit.row import NAME, Row
 from monoceros.engine.fit.rule import Verdict
-from monoceros.engine.fit.selectors import describe_terms, meets
+from monoceros.engine.fit.selectors import describe_terms
 from monoceros.engine.fit.table import NodeTable
 from monoceros.model.constraints import NodeTerm, Requirement
-
-_NAME_FIELD = "metadata.name"
+from monoceros.model.matching import NAME_FIELD, meets, node_matches
 
 
 class HasLabel:
@@ -33,36 +32,29 @@ class HasLabel:
 
 
 class MatchesTerms:
-    def __init__(self, table: NodeTable, terms: tuple[NodeTerm, ...]) -> None:
+    """Serves the node affinity of volumes and devices too."""
+
+    def __init__(self, table: NodeTable, terms: tuple[NodeTerm, ...], *blame: str) -> None:
         self._table = table
         self._terms = terms
+        self._blame = blame
 
     def admits(self, row: Row) -> bool:
-        return matches_any(self._terms, row)
+        return node_matches(self._terms, row.name, row.labels)
 
     def verdicts(self) -> Iterator[Verdict]:
-        keys = (need.key for term in self._terms for need in term.labels + term.fields)
-        wanted = describe_terms(self._terms) or "which is empty"
-        yield Verdict(
-            rows_matching_any(self._table, self._terms),
-            "node-affinity",
-            next(keys, ""),
-            f"do not match the pod's node affinity ({wanted})",
-        )
+        yield Verdict(rows_matching_any(self._table, self._terms), *self._blame)
 
 
-def matches_any(terms: tuple[NodeTerm, ...], row: Row) -> bool:
-    return any(
-        (term.labels or term.fields)
-        and all(meets(need, row.labels.get(need.key)) for need in term.labels)
-        and all(meets(need, row.name if need.key == _NAME_FIELD else "") for need in term.fields)
-        for term in terms
-    )
+def required_affinity(table: NodeTable, terms: tuple[NodeTerm, ...]) -> MatchesTerms:
+    first_key = next((need.key for term in terms for need in term.labels + term.fields), "")
+    message = f"do not match the pod's node affinity ({describe_terms(terms) or 'which is empty'})"
+    return MatchesTerms(table, terms, "node-affinity", first_key, message)
 
 
-def rows_matching_any(table: NodeTable, terms: tuple[NodeTerm, ...]) -> Bools:
-    rows = np.zeros(table.size, np.bool_)
-    for term in terms:
+def rows_matching_any(table: NodeTable, terms: tuple[NodeTerm, ...] | None) -> Bools:
+    rows = np.full(table.size, terms is None)
+    for term in terms or ():
         rows |= rows_matching(table, term)
     return rows
 
@@ -72,7 +64,7 @@ def rows_matching(table: NodeTable, term: NodeTerm) -> Bools:
     for need in term.labels:
         rows &= _rows_meeting(table, need.key, need)
     for need in term.fields:
-        rows &= _rows_meeting(table, NAME, need) if need.key == _NAME_FIELD else meets(need, "")
+        rows &= _rows_meeting(table, NAME, need) if need.key == NAME_FIELD else meets(need, "")
     return rows
 
 

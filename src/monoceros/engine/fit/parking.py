@@ -1,7 +1,8 @@
 """Shapes that fit nowhere, set aside until a change that could help them.
 
-A shape that even an empty node could not take is hopeless, and hears only of changes to nodes.
-Any other hears of freed room on the nodes in its mask, and of the tallies that its rules read.
+A shape with an obstacle hears only of the storage objects behind it. One that even an empty node
+could not take is hopeless, and hears only of changes to nodes. Any other hears of freed room on the
+nodes in its mask, and of the tallies and storage objects that its rules read.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,17 +15,18 @@ from monoceros.engine.fit.changes import Changes, Topic
 from monoceros.engine.fit.lot import Lot
 from monoceros.engine.fit.masks import Mask
 from monoceros.engine.fit.row import Row
-from monoceros.engine.fit.shapes import Shape
+from monoceros.engine.fit.shapes import Profile, Shape
 from monoceros.engine.fit.table import NodeTable
 from monoceros.engine.fit.tally import Tally
 
 _Lots: TypeAlias = dict[tuple[Mask, tuple[str, ...]], Lot]
+_FEW_ROWS = 8
 
 
 class _Ticket(NamedTuple):
     number: int
     lots: _Lots
-    lot: Lot
+    lot: Lot | None
     topics: list[object]
 
 
@@ -45,10 +47,8 @@ class Parking:
         self._changes.listening = True
         hopeless = self._is_hopeless(shape)
         lots = self._hopeless if hopeless else self._hopeful
-        key = (shape.profile.mask, tuple([name for name, _ in shape.request]))
-        lot = lots.get(key) or lots.setdefault(key, Lot(*key))
-        lot.add(shape)
-        topics = [] if hopeless or shape.local else _topics(shape)
+        lot = None if shape.profile.obstacle else _join_lot(lots, shape)
+        topics = [] if shape.local or (lot and hopeless) else _topics(shape.profile)
         for topic in topics:
             self._listeners.setdefault(topic, {})[shape] = None
             if isinstance(topic, Tally):
@@ -61,10 +61,10 @@ class Parking:
         ticket = self._tickets.pop(shape, None)
         if ticket is None:
             return
-        lot = ticket.lot
-        lot.remove(shape)
-        if not lot.shapes:
-            del ticket.lots[lot.mask, lot.resources]
+        if (lot := ticket.lot) is not None:
+            lot.remove(shape)
+            if not lot.shapes:
+                del ticket.lots[lot.mask, lot.resources]
         for topic in ticket.topics:
             del self._listeners[topic][shape]
             if not self._listeners[topic]:
@@ -80,7 +80,8 @@ class Parking:
         for topic in changes.topics:
             helped.update(self._listeners.get(topic, ()))
         for lot, rows in self._admitting(self._hopeful, changes.freed):
-            helped.update(lot.within([row.free for row in rows]))
+            roomy = lot.within([row.free for row in rows])
+            helped.update(shape for shape in roomy if _may_use(shape, rows))
         for lot, rows in self._admitting(self._hopeless, changes.changed):
             helped.update(lot.within([row.capacity for row in rows]))
         changes.clear()
@@ -104,7 +105,23 @@ class Parking:
         return hopeless
 
 
-def _topics(shape: Shape) -> list[object]:
-    profile = shape.profile
-    topics: list[object] = [Topic.TOPOLOGY, *profile.watched, *profile.group.repelled_by]
+def _join_lot(lots: _Lots, shape: Shape) -> Lot:
+    key = (shape.profile.mask, tuple([name for name, _ in shape.request]))
+    lot = lots.get(key) or lots.setdefault(key, Lot(*key))
+    lot.add(shape)
+    return lot
+
+
+def _topics(profile: Profile) -> list[object]:
+    topics: list[object] = [*profile.claims.needs.topics] if profile.claims else []
+    if not profile.obstacle:
+        topics += [Topic.TOPOLOGY, *profile.watched, *profile.group.repelled_by]
     return list(dict.fromkeys(topics))
+
+
+def _may_use(shape: Shape, rows: list[Row]) -> bool:
+    """Freed room is no help where the shape's own rules refuse. It hears when they relax."""
+    rules = shape.profile.own_rules
+    if not rules or len(rows) > _FEW_ROWS:
+        return True
+    return any(all(rule.admits(row) for rule in rules) for row in rows)

@@ -4,7 +4,7 @@ A matching pod that leaves a domain relaxes anti-affinity. One that arrives rela
 so does the last one to leave the cluster, since the next may then start anywhere.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 from monoceros.engine.fit.groups import Group
 from monoceros.engine.fit.row import Row
@@ -12,6 +12,7 @@ from monoceros.engine.fit.rule import Rule, Verdict
 from monoceros.engine.fit.selectors import describe_selector
 from monoceros.engine.fit.tally import Avoid, Role, Subject, Tally
 from monoceros.model.constraints import Constraints
+from monoceros.model.pod import Pod
 
 
 def carried(constraints: Constraints) -> Iterator[Subject]:
@@ -20,7 +21,8 @@ def carried(constraints: Constraints) -> Iterator[Subject]:
         yield Subject(Role.CARRIED, term.topology_key, (term,))
 
 
-def subjects(constraints: Constraints) -> Iterator[Subject]:
+def subjects(pod: Pod) -> Iterator[Subject]:
+    constraints = pod.constraints
     for term in constraints.affinity:
         # As in kube-scheduler, a pod counts only if it matches every one of the terms.
         yield Subject(Role.ATTRACTS, term.topology_key, constraints.affinity)
@@ -28,17 +30,15 @@ def subjects(constraints: Constraints) -> Iterator[Subject]:
         yield Subject(Role.REPELS, term.topology_key, (term,))
 
 
-def rules(
-    constraints: Constraints, group: Group, tally: Callable[[Subject], Tally]
-) -> Iterator[Rule]:
+def rules(pod: Pod, group: Group, tallies: Mapping[Subject, Tally]) -> Iterator[Rule]:
     attracting = []
-    for subject in subjects(constraints):
+    for subject in subjects(pod):
         if subject.role is Role.ATTRACTS:
-            attracting.append(tally(subject))
+            attracting.append(tallies[subject])
             continue
         key, wanted = subject.topology_key, describe_selector(subject.terms[0].selector)
         message = f"share their {key} with a pod ({wanted}) that this pod's anti-affinity avoids"
-        yield Avoid(tally(subject), "pod-anti-affinity", key, message)
+        yield Avoid(tallies[subject], "pod-anti-affinity", key, message)
     if attracting:
         yield Join(attracting, group)
 
@@ -76,7 +76,7 @@ class Welcome:
 
     def admits(self, row: Row) -> bool:
         labels = row.labels
-        for tally in self._tallies:  # noqa: SIM110 - a generator takes three times as long.
+        for tally in self._tallies:
             if labels.get(tally.subject.topology_key) in tally.counts:
                 return False
         return True

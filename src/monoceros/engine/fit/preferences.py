@@ -4,7 +4,7 @@ Each of four criteria is scaled so that the worst feasible node gets nothing and
 criterion's whole weight. The weights are kube-scheduler's.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -41,10 +41,10 @@ def subjects(pod: Pod) -> Iterator[Subject]:
 
 class Taste:
     def __init__(
-        self, table: NodeTable, pod: Pod, group: Group, tally: Callable[[Subject], Tally]
+        self, table: NodeTable, pod: Pod, group: Group, known: Mapping[Subject, Tally]
     ) -> None:
         preferences = pod.constraints.preferences or _NONE
-        tallies = [tally(subject) for subject in subjects(pod)]
+        tallies = [known[subject] for subject in subjects(pod)]
         self._table = table
         self._group = group
         self._nodes = preferences.nodes

@@ -7,6 +7,7 @@ from monoceros.engine.fit.census import Census
 from monoceros.engine.fit.changes import Changes
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.seat import Seat
+from monoceros.engine.fit.storage.keeper import Keeper, has_claims
 from monoceros.engine.fit.table import NodeTable
 from monoceros.engine.fit.tally import Subject
 from monoceros.model.cluster import Node
@@ -24,7 +25,8 @@ def carried(constraints: Constraints) -> tuple[Subject, ...]:
 
 
 class Seating:
-    def __init__(self, table: NodeTable, census: Census, changes: Changes) -> None:
+    def __init__(self, table: NodeTable, census: Census, keeper: Keeper, changes: Changes) -> None:
+        self._keeper = keeper
         self._table = table
         self._census = census
         self._changes = changes
@@ -39,6 +41,8 @@ class Seating:
         for subject in carried(seat.constraints):
             census.acquire(subject).add(row, 1)
         census.enter(seat, row)
+        if has_claims(seat.constraints):
+            self._keeper.count(seat, 1)
 
     def remove(self, seat: Seat) -> None:
         table, census = self._table, self._census
@@ -52,6 +56,8 @@ class Seating:
             tally = census.tallies[subject]
             tally.add(row, -1)
             census.release(tally)
+        if has_claims(seat.constraints):
+            self._keeper.count(seat, -1)
         self._changes.room_freed(seat.node)
         if row.node is None:
             table.tidy(row)

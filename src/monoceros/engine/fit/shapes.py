@@ -1,6 +1,6 @@
 """Shapes: pods that are interchangeable, with their constraints compiled into rules once."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from monoceros.engine.fit import pod_affinity, ports, preferences, spread
 from monoceros.engine.fit.census import Census
@@ -8,8 +8,8 @@ from monoceros.engine.fit.masks import Masks, mask_key
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.rule import Rule
 from monoceros.engine.fit.seat import GroupKey
+from monoceros.engine.fit.storage.keeper import Claims, Keeper, has_claims
 from monoceros.engine.fit.table import NodeTable
-from monoceros.engine.fit.tally import Subject, Tally
 from monoceros.model.constraints import Constraints
 from monoceros.model.pod import Pod
 from monoceros.model.resources import Resources
@@ -17,36 +17,50 @@ from monoceros.model.resources import Resources
 _ProfileKey: TypeAlias = tuple[Constraints, GroupKey, str]
 
 
+class Context(NamedTuple):
+    """What rules are built on."""
+
+    table: NodeTable
+    masks: Masks
+    census: Census
+    keeper: Keeper
+
+
 class Profile:
     """Everything about a shape but its size."""
 
-    def __init__(self, pod: Pod, table: NodeTable, masks: Masks, census: Census) -> None:
+    def __init__(self, pod: Pod, context: Context) -> None:
+        table, masks, census, keeper = context
         constraints = self.constraints = pod.constraints
         self.mask = masks.get(mask_key(constraints))
         self.shapes: dict[Resources, Shape] = {}
         # The tallies come first, since the labels that they read decide the pod's group.
-        subjects = [
-            *pod_affinity.subjects(constraints),
-            *preferences.subjects(pod),
+        self.watched = [
+            census.acquire(subject)
+            for constraint in (ports, spread, pod_affinity)
+            for subject in constraint.subjects(pod)
         ]
-        self.tallies = [census.acquire(subject) for subject in subjects]
-        self.watched: list[Tally] = []
         """The tallies that its rules read."""
-
-        def watch(subject: Subject) -> Tally:
-            self.watched.append(census.acquire(subject))
-            return self.watched[-1]
-
-        own: list[Rule] = [*ports.rules(constraints, watch), *spread.rules(pod, watch)]
+        self.tallies = self.watched + [census.acquire(each) for each in preferences.subjects(pod)]
         self.group = census.group(census.key_of(pod.namespace, pod.labels))
         self.group.profiles += 1
-        own += pod_affinity.rules(constraints, self.group, watch)
-        self.tallies += self.watched
-        self.simple = not own
-        """It has no rule of its own that reads other pods or storage."""
-        self.rules = [*own, pod_affinity.Welcome(self.group)]
-        self.taste = preferences.Taste(table, pod, self.group, census.tallies.__getitem__)
+        self.claims = Claims(keeper, pod) if has_claims(constraints) else None
+        self.own_rules: list[Rule] = [
+            *([self.claims] if self.claims else ()),
+            *ports.rules(pod, census.tallies),
+            *spread.rules(pod, census.tallies),
+            *pod_affinity.rules(pod, self.group, census.tallies),
+        ]
+        self.rules: list[Rule] = [*self.own_rules, pod_affinity.Welcome(self.group)]
+        """All that the mask does not cover."""
+        self.taste = preferences.Taste(table, pod, self.group, census.tallies)
         self.key: _ProfileKey = (constraints, self.group.key, _identity(pod))
+
+    @property
+    def obstacle(self) -> str:
+        if self.constraints.unsupported:
+            return f"Monoceros does not support {self.constraints.unsupported}"
+        return self.claims.needs.obstacle if self.claims else ""
 
     def allows(self, row: Row) -> bool:
         """Whether the row passes the rules that its mask does not cover."""
@@ -75,17 +89,16 @@ class Shape:
     def local(self) -> bool:
         """Whether, for now, its fit on a node depends only on that node and its room."""
         profile = self.profile
-        return profile.simple and not profile.group.repelled_by
+        return not profile.own_rules and not profile.group.repelled_by
 
 
 class Shapes:
     """Counts references, so that memory follows the pods that are waiting."""
 
-    def __init__(self, table: NodeTable, masks: Masks, census: Census) -> None:
+    def __init__(self, context: Context) -> None:
         self.profiles: dict[_ProfileKey, Profile] = {}
-        self._table = table
-        self._masks = masks
-        self._census = census
+        self._context = context
+        self._census = context.census
 
     def acquire(self, pod: Pod) -> Shape:
         key = (pod.constraints, self._census.key_of(pod.namespace, pod.labels), _identity(pod))
@@ -107,7 +120,7 @@ class Shapes:
             self._discard(profile)
 
     def _compile(self, pod: Pod) -> Profile:
-        profile = Profile(pod, self._table, self._masks, self._census)
+        profile = Profile(pod, self._context)
         known = self.profiles.setdefault(profile.key, profile)
         if known is not profile:
             self._discard(profile)

@@ -1,21 +1,25 @@
 """Topology spread. A matching pod that arrives or leaves relaxes it, as may any node's change."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 
 from monoceros.engine.fit.masks import MaskKey
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.rule import Rule, Verdict
-from monoceros.engine.fit.selectors import describe_selector, matches
+from monoceros.engine.fit.selectors import describe_selector
 from monoceros.engine.fit.tally import Role, Subject, Tally
 from monoceros.model.constraints import Constraints, PodTerm, Spread
+from monoceros.model.matching import matches
 from monoceros.model.pod import Pod
 
 
-def rules(pod: Pod, tally: Callable[[Subject], Tally]) -> Iterator[Rule]:
-    spreads = pod.constraints.spread
-    for spread in spreads:
-        counted = tally(subject(pod.namespace, pod.constraints, spread, spreads))
-        yield Skew(counted, spread, matches(spread.selector, pod.labels))
+def subjects(pod: Pod) -> Iterator[Subject]:
+    for spread in pod.constraints.spread:
+        yield subject(pod.namespace, pod.constraints, spread, pod.constraints.spread)
+
+
+def rules(pod: Pod, tallies: Mapping[Subject, Tally]) -> Iterator[Rule]:
+    for spread, counted in zip(pod.constraints.spread, subjects(pod), strict=True):
+        yield Skew(tallies[counted], spread, matches(spread.selector, pod.labels))
 
 
 def subject(

@@ -1,0 +1,171 @@
+"""Settles a pod's volumes and devices before its bind.
+
+Every write follows a fresh read and carries its `resourceVersion`, so a volume that someone else
+has taken is never overwritten, and a write whose reply was lost is simply seen to be done.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+from monoceros.kube.backoff import Backoff
+from monoceros.kube.client import STRATEGIC_PATCH, ApiError, Client, Json, decode_object
+from monoceros.manifests import NODES, Kind, ManifestError
+from monoceros.manifests.storage import (
+    BOUND_BY_CONTROLLER,
+    DEVICE_CLAIMS,
+    SELECTED_NODE,
+    VOLUME_CLAIMS,
+    VOLUMES,
+)
+from monoceros.model.constraints import NodeTerm
+from monoceros.model.matching import node_matches
+from monoceros.model.pod import Pod
+from monoceros.model.storage import (
+    BindVolume,
+    Preparation,
+    ProvisionVolume,
+    ReserveDevices,
+    VolumeClaim,
+)
+
+_CONFLICT = 409
+_LONGEST_POLL_S = 3.0
+_Model = TypeVar("_Model")
+_Patch: TypeAlias = Callable[[Json], Awaitable[None]]
+
+
+class PreparationError(Exception):
+    """The pod must not be bound to the node. The message says why."""
+
+
+async def prepare(
+    client: Client, pod: Pod, node: str, preparations: tuple[Preparation, ...], timeout_s: float
+) -> None:
+    """Returns once the pod may be bound. Raises nothing but `PreparationError`."""
+    preparer = _Preparer(client, pod, node)
+    try:
+        async with asyncio.timeout(timeout_s):
+            await preparer.run(preparations)
+    except TimeoutError:
+        raise PreparationError(f"timed out after {timeout_s:g} s {preparer.doing}") from None
+    except (ApiError, ManifestError) as error:
+        raise PreparationError(f"failed while {preparer.doing}: {error}") from error
+
+
+class _Preparer:
+    def __init__(self, client: Client, pod: Pod, node: str) -> None:
+        self.doing = "starting"
+        self._client = client
+        self._pod = pod
+        self._node = node
+
+    async def run(self, preparations: tuple[Preparation, ...]) -> None:
+        volumes = [each for each in preparations if not isinstance(each, ReserveDevices)]
+        for volume in volumes:
+            await self._until(f"asking for the volume of claim {volume.claim}", self._ask, volume)
+        for volume in volumes:
+            await self._until(f"waiting for claim {volume.claim} to bind", self._is_bound, volume)
+        # Devices come last, so that a volume that fails leaves none reserved.
+        for each in preparations:
+            if isinstance(each, ReserveDevices):
+                await self._until(f"reserving device claim {each.claim}", self._reserve, each)
+
+    async def _until(
+        self, doing: str, step: Callable[[_Model], Awaitable[bool]], subject: _Model
+    ) -> None:
+        self.doing = doing
+        backoff = Backoff(longest_s=_LONGEST_POLL_S)
+        while True:
+            at_least_s = 0.0
+            try:
+                if await step(subject):
+                    return
+            except ApiError as error:
+                if not error.transient and error.status != _CONFLICT:
+                    raise
+                at_least_s = error.retry_after_s
+            await asyncio.sleep(backoff.next_s(at_least_s))
+
+    async def _ask(self, wanted: BindVolume | ProvisionVolume) -> bool:
+        claim, patch = await self._claim(wanted)
+        if claim.volume:
+            return True
+        if isinstance(wanted, BindVolume):
+            await self._give(wanted.volume, claim)
+        elif not claim.selected_node:
+            await patch({"metadata": {"annotations": {SELECTED_NODE: self._node}}})
+        elif claim.selected_node != self._node:
+            raise PreparationError(
+                f"claim {claim.name} is being provisioned for node {claim.selected_node}"
+            )
+        return True
+
+    async def _give(self, name: str, claim: VolumeClaim) -> None:
+        volume, patch = await self._read(VOLUMES, name)
+        if volume.claim is None:
+            reference = {
+                "apiVersion": "v1",
+                "kind": VOLUME_CLAIMS.name,
+                "namespace": claim.namespace,
+                "name": claim.name,
+                "uid": claim.uid,
+            }
+            metadata = {"annotations": {BOUND_BY_CONTROLLER: "yes"}}
+            await patch({"metadata": metadata, "spec": {"claimRef": reference}})
+        elif not volume.claim.names(claim):
+            raise PreparationError(f"volume {name} went to another claim than {claim.name}")
+
+    async def _is_bound(self, wanted: BindVolume | ProvisionVolume) -> bool:
+        claim, _ = await self._claim(wanted)
+        if claim.bound:
+            volume, _ = await self._read(VOLUMES, claim.volume)
+            await self._check_reach(volume.node_affinity, f"volume {volume.name}")
+        elif isinstance(wanted, BindVolume):
+            volume, _ = await self._read(VOLUMES, claim.volume or wanted.volume)
+            if not claim.volume and not (volume.claim and volume.claim.names(claim)):
+                raise PreparationError(f"volume {volume.name} is no longer kept for {claim.name}")
+        elif not claim.volume and claim.selected_node != self._node:
+            # This is how a provisioner asks for another node.
+            raise PreparationError(f"claim {claim.name} could not be provisioned for {self._node}")
+        return claim.bound
+
+    async def _reserve(self, wanted: ReserveDevices) -> bool:
+        pod = self._pod
+        claim, patch = await self._read(DEVICE_CLAIMS, wanted.claim, pod.namespace)
+        if claim.uid != wanted.claim_uid or claim.deleting or not claim.allocated:
+            raise PreparationError(f"device claim {claim.name} is no longer allocated")
+        await self._check_reach(claim.node_affinity, f"the devices of claim {claim.name}")
+        if pod.uid not in claim.reserved_for:
+            user = {"resource": "pods", "name": pod.name, "uid": pod.uid}
+            await patch({"status": {"reservedFor": [user]}})
+        return True
+
+    async def _check_reach(self, terms: tuple[NodeTerm, ...] | None, what: str) -> None:
+        if terms is not None:
+            node, _ = await self._read(NODES, self._node)
+            if not node_matches(terms, node.name, node.labels):
+                raise PreparationError(f"node {node.name} cannot reach {what}")
+
+    async def _claim(self, wanted: BindVolume | ProvisionVolume) -> tuple[VolumeClaim, _Patch]:
+        claim, patch = await self._read(VOLUME_CLAIMS, wanted.claim, self._pod.namespace)
+        if claim.uid != wanted.claim_uid or claim.deleting:
+            raise PreparationError(f"claim {claim.name} was deleted")
+        return claim, patch
+
+    async def _read(
+        self, kind: Kind[_Model], name: str, namespace: str = ""
+    ) -> tuple[_Model, _Patch]:
+        """The object, and a way to patch it that fails if it has changed since."""
+        root, _, plural = kind.path.rpartition("/")
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        path = f"{root}{scope}/{plural}/{name}"
+        document = await self._client.request("GET", path)
+        return kind.decode(document), partial(self._patch, path, document)
+
+    async def _patch(self, path: str, document: bytes, changes: Json) -> None:
+        version = decode_object(document)["metadata"]["resourceVersion"]
+        body = changes | {"metadata": changes.get("metadata", {}) | {"resourceVersion": version}}
+        path += "/status" if "status" in changes else ""
+        await self._client.patch(path, body, STRATEGIC_PATCH)
