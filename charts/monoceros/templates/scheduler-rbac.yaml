@@ -1,0 +1,68 @@
+{{- $account := include "monoceros.account" . }}
+{{- $name := ternary "monoceros-shadow" "monoceros-scheduler" .Values.shadow }}
+{{- include "monoceros.serviceAccount" (list . $account) }}
+---
+{{ include "monoceros.boundRole" (list . "ClusterRole" $name $account) }}
+rules:
+  - apiGroups: [""]
+    resources: [pods, nodes, namespaces, persistentvolumes, persistentvolumeclaims]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [get, list, watch]
+  {{- if not .Values.shadow }}
+  # Create placeholders, stamp a gang's originator, delete victims and placeholders.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/binding]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods/status, persistentvolumes, persistentvolumeclaims]
+    verbs: [patch]
+  # Some clusters ask this of whoever sets blockOwnerDeletion, as a placeholder does.
+  - apiGroups: [""]
+    resources: [pods/finalizers]
+    verbs: [update]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
+  {{- if .Values.auth.enabled }}
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
+---
+{{ include "monoceros.boundRole" (list . "Role" $name $account) }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [yunikorn-defaults, yunikorn-configs]
+    verbs: [get, list, watch]
+  {{- if not .Values.shadow }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [monoceros]
+    verbs: [get, list, watch, update]
+  # Creation cannot be limited by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  {{- end }}

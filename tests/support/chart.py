@@ -1,0 +1,118 @@
+"""The chart under real Helm, and its containers' commands run as local processes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from monoceros.sandbox import clean_environment, free_port
+from tests.support.live import wait_for
+
+CHART = Path(__file__).parents[2] / "charts" / "monoceros"
+NAMESPACE = "yunikorn"
+SCHEDULER = "yunikorn-scheduler"
+ADMISSION = "yunikorn-admission-controller"
+
+
+class HelmError(Exception):
+    pass
+
+
+class Helm:
+    """With no kubeconfig it only renders."""
+
+    def __init__(self, install, home, kubeconfig=None):
+        self._program = install("kubernetes-helm") / "helm"
+        folders = {f"HELM_{part}_HOME": str(home) for part in ("CACHE", "CONFIG", "DATA")}
+        self._environment = clean_environment() | folders
+        self._environment["KUBECONFIG"] = str(kubeconfig or home / "no-cluster")
+        self._environment["KUBECACHEDIR"] = str(home)
+
+    def run(self, *arguments, values=None):
+        command = [self._program, *arguments, f"--namespace={NAMESPACE}"]
+        done = subprocess.run(
+            [*command, "--values=-"] if values is not None else command,
+            input=json.dumps(values),
+            env=self._environment,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise HelmError(done.stderr + done.stdout)
+        return done.stdout
+
+    def render(self, **values):
+        """The objects, by kind and name."""
+        text = self.run("template", "yunikorn", CHART, values=values)
+        objects = filter(None, yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+        return {(each["kind"], each["metadata"]["name"]): each for each in objects}
+
+    def deploy(self, chart=CHART, release="yunikorn", **values):
+        """Install or upgrade, and return the notes."""
+        return self.run("upgrade", "--install", release, chart, values=values)
+
+
+def pod_spec(deployment):
+    return deployment["spec"]["template"]["spec"]
+
+
+def token(cluster, account, namespace=NAMESPACE):
+    path = cluster.api.path("ServiceAccount", account, namespace) + "/token"
+    return cluster.api.request("POST", path, {"spec": {}})["status"]["token"]
+
+
+def allowed(cluster, account, verb, resource, group="", **attributes):
+    resource, _, subresource = resource.partition("/")
+    attributes |= {"verb": verb, "group": group, "resource": resource, "subresource": subresource}
+    user = f"system:serviceaccount:{NAMESPACE}:{account}"
+    review = {"spec": {"user": user, "resourceAttributes": attributes}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    return cluster.api.request("POST", path, review)["status"]["allowed"]
+
+
+def start_scheduler(cluster, deployment=SCHEDULER, root=None, wait=True):
+    """One replica, with the Deployment's arguments and account. `root` stands for the pod's `/`."""
+    [command, *flags], kubeconfig = _container(cluster, deployment, root)
+    assert command == "run"
+    flags = [flag for flag in flags if not flag.startswith("--listen=")]
+    environment = {"POD_IP": "127.0.0.1"}
+    return cluster.start_scheduler(
+        *flags, kubeconfig=kubeconfig, environment=environment, wait=wait
+    )
+
+
+def start_webhook(cluster):
+    """Returns once pods are mutated. No Service leads to it here, so it registers by URL."""
+    arguments, kubeconfig = _container(cluster, ADMISSION)
+    address = next(each for each in arguments if each.startswith("--listen=")).partition("=")[2]
+    command = [sys.executable, "-m", "monoceros", *arguments, f"--url=https://{address}"]
+    environment = clean_environment() | {"KUBECONFIG": str(kubeconfig)}
+    child = cluster.supervisor.spawn("admission", command, environment)
+    child.wait_until(lambda: _mutates(cluster))
+    return child
+
+
+def _mutates(cluster):
+    probe = {"metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    stored = cluster.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", probe)
+    return stored["spec"]["schedulerName"] == "yunikorn"
+
+
+def _container(cluster, deployment, root=None):
+    spec = pod_spec(cluster.api.get("Deployment", deployment, NAMESPACE))
+    [container] = spec["containers"]
+    account = spec["serviceAccountName"]
+    wait_for(lambda: allowed(cluster, account, "watch", "namespaces"), "the roles to take effect")
+    arguments = [_localised(argument, root) for argument in container["args"]]
+    return arguments, cluster.plane.kubeconfig(account, token=token(cluster, account))
+
+
+def _localised(argument, root):
+    flag, _, value = argument.partition("=")
+    if flag.endswith("listen"):
+        return f"{flag}=127.0.0.1:{free_port()}"
+    if value.startswith("/"):
+        return f"{flag}={root}{value}".replace("$(POD_NAME)", "replica")
+    return argument
