@@ -10,7 +10,7 @@ from monoceros.kube.calls import Calls
 from monoceros.kube.errors import ApiError
 from monoceros.kube.lanes import Dispatcher, Lane, Setback
 from monoceros.kube.pods import Pods
-from monoceros.kube.preparation import prepare
+from monoceros.kube.preparation import PreparationError, prepare
 from monoceros.model.effects import Bind, Cause, CreatePlaceholder, DeletePod, ReadPod
 from monoceros.model.inputs import (
     BindFinished,
@@ -146,10 +146,9 @@ class Actions(Lane[_Queued]):
             await prepare(
                 self._calls.client, pod, bind.node, bind.preparations, self._prepare_timeout_s
             )
-        except (ApiError, TimeoutError) as error:
-            message = str(error) or "timed out waiting for its volumes"
+        except PreparationError as error:
             self._calls.counts["preparation", "refused"] += 1
-            self._answer(BindFinished(pod.uid, bind.attempt, Outcome.REFUSED, message, True))
+            self._answer(BindFinished(pod.uid, bind.attempt, Outcome.REFUSED, str(error), True))
         else:
             self._calls.counts["preparation", "accepted"] += 1
             self.add(_Queued(bind, self._epoch))

@@ -41,7 +41,7 @@ class Lane(ABC, Generic[T]):
         self.trickle_at_s = 0.0
         self._dispatcher = dispatcher
         self._failures = 0
-        self._backoff = Backoff(first_s=_REST_S, longest_s=3)
+        self._backoff = Backoff(first_s=2 * _REST_S, longest_s=3)
         dispatcher.lanes.append(self)
 
     @abstractmethod
@@ -66,7 +66,8 @@ class Lane(ABC, Generic[T]):
             self._backoff.reset()
         else:
             self._failures += 1
-            rest_s = self._backoff.next_s() if self.failing else _REST_S
+            probe = self.failing and self.in_flight == 1
+            rest_s = self._backoff.next_s() if probe else _REST_S
             await asyncio.sleep(max(rest_s, setback.error.retry_after_s))
             if setback.again:
                 self.waiting.append(item)

@@ -124,12 +124,15 @@ class Elector:
         if time.monotonic() >= self._safe_until_s:
             return
         self._safe_until_s = -math.inf
+        changes: Json = (
+            {"leaseDurationSeconds": math.ceil(landing_s)} if landing_s else {"holderIdentity": ""}
+        )
         try:
-            await self._confirm()
-            if landing_s > 0:
-                await self._write({"leaseDurationSeconds": math.ceil(landing_s)}, address="")
-            else:
-                await self._write({"holderIdentity": ""}, address="")
+            try:
+                await self._write(changes, address="")
+            except ApiError:  # Our last renewal may have landed unheard.
+                await self._confirm()
+                await self._write(changes, address="")
         except (ApiError, LeaseLost) as error:
             log.warning("Cannot release the Lease", error=str(error))
 

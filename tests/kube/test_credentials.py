@@ -1,0 +1,101 @@
+"""Kubeconfigs as people have them, and tokens that change."""
+
+import asyncio
+import json
+import sys
+
+import pytest
+
+from monoceros.kube import credentials, identity
+from monoceros.kube.client import connect
+from monoceros.kube.credentials import load_credentials
+from monoceros.kube.errors import ApiError, CredentialsError
+
+SERVER = "https://127.0.0.1:1"
+
+
+def kubeconfig(path, user, server=SERVER, **cluster):
+    document = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
+        "clusters": [{"name": "k", "cluster": {"server": server, **cluster}}],
+        "users": [{"name": "u", "user": user}],
+    }
+    path.write_text(json.dumps(document))
+    return path
+
+
+def load(path):
+    return asyncio.run(load_credentials(path))
+
+
+@pytest.fixture
+def in_cluster(tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("account\n")
+    (tmp_path / "ca.crt").write_text("authority")
+    monkeypatch.setattr(credentials, "_SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "1")
+
+
+def test_a_pod_uses_its_service_account(in_cluster):
+    found = load(None)
+    assert (found.server, found.authorization) == ("https://[::1]:1", "Bearer account")
+
+
+def test_a_named_file_wins_over_the_service_account(in_cluster, tmp_path):
+    assert load(kubeconfig(tmp_path / "config", {"token": "mine"})).authorization == "Bearer mine"
+    with pytest.raises(CredentialsError, match="No such file"):
+        load(tmp_path / "missing")
+
+
+def test_listed_files_merge_and_paths_are_relative_to_their_file(tmp_path, monkeypatch):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team" / "token").write_text("secret\n")
+    (tmp_path / "first").write_text("\ufeffusers: null\r\n")
+    second = kubeconfig(tmp_path / "team" / "config", {"tokenFile": "token"})
+    monkeypatch.setenv("KUBECONFIG", f"{tmp_path / 'absent'}:{tmp_path / 'first'}:{second}")
+    assert load(None).authorization == "Bearer secret"
+
+
+def test_an_exec_plugin_supplies_the_token(tmp_path):
+    version = "client.authentication.k8s.io/v1"
+    reply = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "t"}})
+    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", f"print({reply!r})"]}
+    assert load(kubeconfig(tmp_path / "config", {"exec": plugin})).authorization == "Bearer t"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no current-context"),
+        ("token: [secret", "not valid YAML"),
+        ("- a list", "not laid out as a kubeconfig"),
+        ("current-context: lost", "no context named 'lost'"),
+    ],
+)
+def test_a_bad_kubeconfig_is_named_with_the_cause(tmp_path, text, cause):
+    (tmp_path / "config").write_text(text)
+    with pytest.raises(CredentialsError, match=cause) as caught:
+        load(tmp_path / "config")
+    assert str(tmp_path / "config") in str(caught.value)
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.cluster
+def test_a_refused_token_is_read_again_but_the_server_never_changes(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(identity, "_RETRY_S", 0)
+    plane, path = cluster.plane, tmp_path / "config"
+    trust = {"certificate-authority": str(plane.authority)}
+    kubeconfig(path, {"token": "expired"}, plane.url, **trust)
+
+    async def story():
+        async with connect(path) as client:
+            kubeconfig(path, {"token": plane.tokens["admin"]}, SERVER, **trust)
+            with pytest.raises(ApiError) as caught:
+                await client.get("/api/v1/nodes")
+            assert caught.value.status == 401
+            kubeconfig(path, {"token": plane.tokens["admin"]}, plane.url, **trust)
+            assert (await client.get("/api/v1/nodes"))["kind"] == "NodeList"
+
+    asyncio.run(story())

@@ -1,0 +1,160 @@
+"""A watch of ConfigMaps on the real API server, through the faulty proxy."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+
+from monoceros.kube import watch as watch_module
+from monoceros.kube.client import connect
+from monoceros.kube.watch import Watch, as_dict
+from tests.support.live import manifest
+from tests.support.proxy import lists, until, watches
+
+pytestmark = pytest.mark.cluster
+
+PATH = "/api/v1/namespaces/yunikorn/configmaps"
+WATCH, LIST = watches("configmaps"), lists("configmaps")
+
+
+def put(cluster, name, value="1"):
+    cluster.api.apply(manifest("v1", "ConfigMap", name, "yunikorn", data={"value": value}))
+
+
+def read(raw):
+    found = as_dict(raw)
+    return found["metadata"]["name"], int(found["data"]["value"])
+
+
+@asynccontextmanager
+async def following(proxy, path=PATH, **options):
+    """The watch, and what it has reported since its list."""
+    news = []
+    async with connect(proxy.kubeconfig()) as client:
+        watch = Watch(
+            client,
+            path,
+            read,
+            lambda value: news.append(("seen", *value)),
+            lambda value: news.append(("gone", *value)),
+            **options,
+        )
+        task = asyncio.create_task(watch.run())
+        await watch.listed.wait()
+        if path == PATH:
+            await until(lambda: proxy.watching(WATCH))
+        news.clear()
+        yield watch, news
+        assert not task.done()
+        task.cancel()
+
+
+def test_a_list_comes_in_pages_and_changes_follow(cluster, proxy, monkeypatch):
+    monkeypatch.setattr(watch_module, "_PAGE_SIZE", 2)
+    for name in "abcde":
+        put(cluster, name)
+
+    async def story():
+        async with following(proxy) as (watch, news):
+            assert sorted(watch.values()) == [(name, 1) for name in "abcde"]
+            put(cluster, "a", "2")
+            cluster.api.delete("ConfigMap", "b", "yunikorn")
+            await until(lambda: len(news) == 2)
+            assert news == [("seen", "a", 2), ("gone", "b", 1)]
+            assert watch.get("a", "yunikorn") == ("a", 2)
+
+    asyncio.run(story())
+    assert len(proxy.requests(LIST)) == 3
+
+
+def test_a_dropped_watch_resumes_and_is_healthy_only_once_it_has_caught_up(cluster, proxy):
+    async def story():
+        async with following(proxy) as (watch, news):
+            proxy.stall(WATCH)
+            put(cluster, "missed")
+            proxy.drop(WATCH)
+            await until(lambda: watch.breaks and watch.error is None)
+            assert news == [("seen", "missed", 1)]
+            assert watch.lists == 1
+
+    asyncio.run(story())
+
+
+def test_after_a_410_only_the_differences_are_reported(cluster, proxy):
+    for name in ("kept", "changed", "deleted", "replaced"):
+        put(cluster, name)
+
+    async def story():
+        async with following(proxy) as (watch, news):
+            proxy.stall(WATCH)
+            put(cluster, "changed", "2")
+            cluster.api.delete("ConfigMap", "deleted", "yunikorn")
+            cluster.api.delete("ConfigMap", "replaced", "yunikorn")
+            put(cluster, "replaced", "3")
+            proxy.expire(WATCH)
+            proxy.drop(WATCH)
+            await until(lambda: watch.lists == 2)
+            assert news == [
+                ("seen", "changed", 2),
+                ("gone", "replaced", 1),
+                ("seen", "replaced", 3),
+                ("gone", "deleted", 1),
+            ]
+
+    asyncio.run(story())
+
+
+def test_a_silent_stall_is_noticed(cluster, proxy, monkeypatch):
+    monkeypatch.setattr(watch_module, "_STALL_MARGIN_S", 1)
+
+    async def story():
+        async with following(proxy, period_s=1) as (watch, news):
+            while not watch.breaks:  # A watch may end by itself just before it is stalled.
+                proxy.stall(WATCH)
+                await asyncio.sleep(0.1)
+            put(cluster, "late")
+            await until(lambda: news == [("seen", "late", 1)])
+
+    asyncio.run(story())
+
+
+def test_catching_up_does_not_trust_the_open_watch(cluster, proxy):
+    async def story():
+        async with following(proxy) as (watch, news):
+            proxy.stall(WATCH)
+            put(cluster, "unheard")
+            cluster.api.create(manifest("v1", "Secret", "of-another-kind", "yunikorn"))
+            await watch.catch_up()
+            assert news == [("seen", "unheard", 1)]
+            assert (watch.lists, watch.breaks) == (1, 0)
+
+    asyncio.run(story())
+
+
+def test_lists_stand_in_while_watches_are_refused(cluster, proxy):
+    async def story():
+        async with following(proxy) as (_, news):
+            proxy.refuse(WATCH, 503)
+            proxy.drop(WATCH)
+            put(cluster, "new")
+            await until(lambda: news == [("seen", "new", 1)])
+
+    asyncio.run(story())
+
+
+def test_an_unreadable_object_does_not_stop_the_rest(cluster, proxy):
+    async def story():
+        async with following(proxy) as (_, news):
+            put(cluster, "bad", "not a number")
+            put(cluster, "good")
+            await until(lambda: news == [("seen", "good", 1)])
+
+    asyncio.run(story())
+
+
+def test_an_optional_kind_that_is_not_served_is_empty(proxy):
+    async def story():
+        async with following(proxy, "/apis/example.com/v1/widgets", optional=True) as (watch, _):
+            assert (watch.values(), watch.error) == ([], None)
+
+    asyncio.run(story())
