@@ -2,7 +2,14 @@
 
 import typer
 
+from monoceros.cli.admission import admission
+from monoceros.cli.run import run
+from monoceros.cli.validate import validate
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run)
+app.command()(validate)
+app.command()(admission)
 
 
 @app.callback()

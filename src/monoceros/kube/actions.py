@@ -1,6 +1,7 @@
 """The first lane: binds, deletes, placeholders and reads, whose results the engine waits for."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, assert_never
@@ -57,20 +58,22 @@ class Actions(Lane[_Queued]):
         self._epoch = 0
         self._withdrawal = ""
         self._unanswered = 0
-        self._last_bind_s = 0.0
-        self._last_doubt_s = 0.0
+        self._last_bind_s = -math.inf
+        self._last_doubt_s = -math.inf
 
     @property
     def landing_s(self) -> float:
         """For how long a bind that we have sent, and whose fate we do not know, may yet land."""
-        sent_s = self._last_bind_s if self._unanswered else self._last_doubt_s
-        return max(sent_s + self._calls.timeout_s - time.monotonic(), 0) if sent_s else 0
+        return self._left_s(self._last_bind_s if self._unanswered else self._last_doubt_s)
 
     def submit(self, action: Action) -> None:
         if type(action) is Bind and action.preparations:
             self.stop_preparing(action.pod.uid, Outcome.REFUSED, "the pod was placed again")
             task = self._dispatcher.tasks.spawn(self._prepare(action))
             self._preparing[action.pod.uid] = action, task
+        elif type(action) is ReadPod and (doubt_s := self._left_s(self._last_doubt_s)):
+            # Until then, finding the pod unbound would prove nothing.
+            asyncio.get_running_loop().call_later(doubt_s, self.add, _Queued(action, self._epoch))
         else:
             self.add(_Queued(action, self._epoch))
 
@@ -111,6 +114,9 @@ class Actions(Lane[_Queued]):
             self._fail(action, error.message, _CERTAIN_OUTCOMES.get(error.status, unknown))
             return Setback(error, again=False) if error.transient else None
         return None
+
+    def _left_s(self, sent_s: float) -> float:
+        return max(sent_s + self._calls.timeout_s - time.monotonic(), 0)
 
     async def _perform(self, action: Bind | DeletePod | CreatePlaceholder) -> None:
         match action:

@@ -188,7 +188,7 @@ class Elector:
 
     async def _write(self, changes: Json, address: str) -> None:
         """The `resourceVersion` in the metadata makes this fail if anybody else has written."""
-        metadata = {"name": LEASE_NAME} if self._lease is None else self._lease["metadata"]
+        metadata: Json = self._lease["metadata"] if self._lease else {"name": LEASE_NAME}
         annotations = metadata.get("annotations", {}) | {ADDRESS_ANNOTATION: address}
         body = {"metadata": metadata | {"annotations": annotations}, "spec": self._spec | changes}
         if self._lease is None:

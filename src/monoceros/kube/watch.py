@@ -250,7 +250,7 @@ class Watch(Generic[T]):
             hurried.cancel()
 
     async def _follow(self, seconds: int, until: int = 0) -> None:
-        query = self._query | {
+        query: Query = self._query | {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": self._version,

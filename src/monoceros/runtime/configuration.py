@@ -13,6 +13,7 @@ from monoceros.config import (
     Loaded,
     Problem,
     Settings,
+    load_file,
     load_queues,
     read_settings,
 )
@@ -42,7 +43,7 @@ class Configuration:
         self.failures = 0
         self._namespace = namespace
         self._file = file
-        self._file_text: str | None = None
+        self._file_data: bytes | None = None
         self._edited: Json | None = None
         self._changed = asyncio.Event()
         self._maps = {
@@ -67,8 +68,8 @@ class Configuration:
         """Comes first, so that a bad file is refused without a cluster. Raises Fatal."""
         if self._file is not None:
             try:
-                self._file_text = _read_text(self._file)
-                _load(self._file_text)
+                self._file_data = _read_bytes(self._file)
+                _load(self._file_data)
             except ConfigError as error:
                 raise Fatal(f"cannot use {self._file}: {error}") from error
 
@@ -77,7 +78,7 @@ class Configuration:
         self._changed.clear()
         try:
             settings = self._read_settings()
-            self._adopt(settings, _load(self._queue_text(settings)))
+            self._adopt(settings, _load(self._queues(settings)))
         except ConfigError as error:
             source = f"the ConfigMaps {DEFAULTS_MAP} and {CONFIGS_MAP} in {self._namespace}"
             raise Fatal(f"cannot use {source}: {error}") from error
@@ -101,20 +102,22 @@ class Configuration:
                 on_refusal(edited, f"The configuration is refused and nothing changes: {error}")
 
     async def poll_file(self) -> None:
-        """A text counts once two reads agree, since an editor may be caught half-way."""
-        previous = self._file_text
-        while self._file is not None:
+        """An editor may be caught half-way, so a file counts once two reads agree, unless empty."""
+        if self._file is None or not self._file.is_file():  # A pipe can be read only once.
+            return
+        previous = self._file_data
+        while True:
             await asyncio.sleep(_FILE_POLL_S)
             try:
-                text = await asyncio.to_thread(_read_text, self._file)
+                data = await asyncio.to_thread(_read_bytes, self._file)
             except ConfigError as error:
                 if previous is not None:
                     log.warning("Cannot read the queues", file=str(self._file), error=str(error))
-                text = None
-            if text is not None and text == previous and text != self._file_text:
-                self._file_text = text
+                data = None
+            if data and data == previous and data != self._file_data:
+                self._file_data = data
                 self._changed.set()
-            previous = text
+            previous = data
 
     def _on_edit(self, config_map: Json) -> None:
         self._edited = config_map["metadata"]
@@ -125,12 +128,12 @@ class Configuration:
             *(watch.get(name, self._namespace) for name, watch in self._maps.items())
         )
 
-    def _queue_text(self, settings: Settings) -> str:
-        return settings.queue_text if self._file_text is None else self._file_text
+    def _queues(self, settings: Settings) -> str | bytes:
+        return settings.queue_text if self._file_data is None else self._file_data
 
     async def _reload(self) -> bool:
         settings = self.settings.reloaded(self._read_settings())
-        loaded = await asyncio.to_thread(_load, self._queue_text(settings))
+        loaded = await asyncio.to_thread(_load, self._queues(settings))
         self.error = None
         if settings.raw == self.settings.raw and loaded == self.loaded:
             return False
@@ -146,8 +149,9 @@ class Configuration:
         log.info("Configuration loaded", checksum=loaded.policy.checksum)
 
 
-def _load(text: str) -> Loaded:
-    loaded = load_queues(text)
+def _load(source: str | bytes) -> Loaded:
+    """A ConfigMap's text, or a file in any form that `monoceros validate` takes."""
+    loaded = load_queues(source) if isinstance(source, str) else load_file(source).queues
     if loaded.policy.resolver == "ldap":
         from monoceros.runtime.ldap import read_directory
 
@@ -158,12 +162,9 @@ def _load(text: str) -> Loaded:
     return loaded
 
 
-def _read_text(file: Path) -> str:
+def _read_bytes(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            data = stream.read(MAX_TEXT_BYTES + 1)
-        return data.decode("utf-8-sig")
+            return stream.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
         raise ConfigError([Problem(str(error.strerror))]) from error
-    except UnicodeDecodeError as error:
-        raise ConfigError([Problem("it is not UTF-8 text")]) from error

@@ -1,0 +1,151 @@
+"""`monoceros run`: the scheduler."""
+
+import os
+import re
+import signal
+import socket
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monoceros.cli.errors import fail
+
+if TYPE_CHECKING:
+    from monoceros.runtime import RunOptions
+    from monoceros.web.server import WebOptions
+
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+_NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_ADDRESS = re.compile(r"(?:\[([0-9A-Za-z:.%]+)\]|([-\w.]*)):([0-9]{1,5})")
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+_MIN_RECORD_BYTES = 2**20
+
+
+def run(
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Else $KUBECONFIG, the pod's account, ~/.kube/config."),
+    ] = None,
+    namespace: Annotated[
+        str, typer.Option(envvar="NAMESPACE", help="Where the ConfigMaps and the Lease are.")
+    ] = "yunikorn",
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="For REST, metrics and the dashboard.")
+    ] = "127.0.0.1:9080",
+    ui_listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="A second address, as YuniKorn's UI has.")
+    ] = "",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Queues to use in place of the ConfigMaps'.")
+    ] = None,
+    leader_elect: Annotated[
+        bool, typer.Option("--leader-elect", help="Stand by until this replica holds the Lease.")
+    ] = False,
+    advertise: Annotated[
+        str,
+        typer.Option(
+            metavar="HOST:PORT", help="Where a standby finds us; else $POD_IP or --listen."
+        ),
+    ] = "",
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Write nothing; report where we would differ.")
+    ] = False,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep inputs and decisions for `replay`.")
+    ] = None,
+    record_size: Annotated[
+        str, typer.Option(metavar="SIZE", help="The most that the recording may take.")
+    ] = "1Gi",
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this certificate.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
+    auth: Annotated[
+        bool, typer.Option("--auth", help="Check bearer tokens with the API server.")
+    ] = False,
+) -> None:
+    """Schedule the pods whose scheduler name is yunikorn or monoceros.
+
+    \b
+    Examples:
+      monoceros run --kubeconfig ~/.kube/config --config queues.yaml
+      monoceros run --listen 0.0.0.0:9080 --leader-elect
+      monoceros run --shadow --record recording/
+    """
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: sys.exit(0))  # Until there is something to drain.
+    if not _NAMESPACE_NAME.fullmatch(namespace):
+        fail(f"{namespace!r} is not the name of a namespace")
+    if shadow and leader_elect:
+        fail("--shadow writes nothing, so it cannot take a Lease; leave out --leader-elect")
+    if (tls_cert is None) != (tls_key is None):
+        fail("--tls-cert and --tls-key go together")
+    address = _address("--listen", listen)
+    ui_address = _address("--ui-listen", ui_listen) if ui_listen else None
+    advertised = _advertised(advertise, *address)
+    record_max_bytes = _size(record_size)
+
+    import uvloop
+
+    from monoceros.runtime import Fatal, RunOptions
+    from monoceros.runtime.collector import tune_collector
+    from monoceros.runtime.logs import start_logging
+    from monoceros.web.server import WebError, WebOptions
+
+    options = RunOptions(
+        kubeconfig, namespace, config, leader_elect, advertised, shadow, record, record_max_bytes
+    )
+    web = WebOptions(address, ui_address, tls_cert, tls_key, auth)
+    start_logging()
+    tune_collector()
+    try:
+        uvloop.run(_until_signalled(options, web))
+    except (Fatal, WebError) as error:
+        fail(str(error))
+
+
+async def _until_signalled(options: "RunOptions", web: "WebOptions") -> None:
+    """A second signal cuts the draining short."""
+    import asyncio
+    from contextlib import suppress
+
+    from monoceros.runtime import open_scheduler
+    from monoceros.web.server import serve
+
+    task = asyncio.current_task()
+    assert task is not None
+    for number in _STOP_SIGNALS:
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        async with open_scheduler(options) as scheduler, serve(scheduler, web):
+            await scheduler.run()
+
+
+def _address(flag: str, text: str) -> tuple[str, int]:
+    """As in Go, `:9080` means every interface."""
+    found = _ADDRESS.fullmatch(text)
+    if found is None or int(found[3]) >= 2**16:
+        fail(f"{flag} takes HOST:PORT, such as 127.0.0.1:9080, not {text!r}")
+    return found[1] or found[2] or _EVERY_INTERFACE[0], int(found[3])
+
+
+def _advertised(text: str, host: str, port: int) -> str:
+    if text:
+        host, port = _address("--advertise", text)
+    elif host in _EVERY_INTERFACE:
+        host = os.environ.get("POD_IP") or socket.gethostname()
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _size(text: str) -> int:
+    from monoceros.config.quantity import QuantityError, parse_kubernetes
+
+    try:
+        size_bytes = parse_kubernetes(text)
+    except QuantityError:
+        size_bytes = 0
+    if size_bytes < _MIN_RECORD_BYTES:
+        fail(f"--record-size takes a size of 1Mi or more, such as 512Mi, not {text!r}")
+    return size_bytes

@@ -1,0 +1,63 @@
+"""Configuration that changes under a running scheduler."""
+
+import base64
+import gzip
+
+import pytest
+
+from tests.support.books import bound, metric, queues_yaml, wait_bound_count
+from tests.support.live import config_map, node, pod, stays, wait_for
+
+pytestmark = pytest.mark.cluster
+
+
+def submit(cluster, count):
+    cluster.create(node("n1", cpu=16))
+    cluster.create(*(pod(f"p{index}", app="job", queue="root.a") for index in range(count)))
+
+
+def test_both_config_maps_reload_and_a_bad_edit_changes_nothing(cluster):
+    cluster.create(config_map({"queues.yaml": queues_yaml(a=1)}, "yunikorn-defaults"))
+    submit(cluster, 5)
+    scheduler = cluster.start_scheduler()
+    wait_bound_count(cluster, 1)
+
+    cluster.api.apply(config_map({"queues.yaml": queues_yaml(a=2)}, "yunikorn-defaults"))
+    wait_bound_count(cluster, 2)
+
+    packed = base64.b64encode(gzip.compress(queues_yaml(a=3).encode())).decode()
+    overrides = cluster.create(config_map({}) | {"binaryData": {"queues.yaml.gz": packed}})
+    wait_bound_count(cluster, 3)
+
+    edit = {"binaryData": None, "data": {"queues.yaml": queues_yaml(a="lots")}}
+    cluster.api.patch("ConfigMap", "yunikorn-configs", edit, "yunikorn")
+    [event] = wait_for(lambda: cluster.events("yunikorn-configs", "ConfigurationRejected"))
+    assert event["involvedObject"]["uid"] == overrides["metadata"]["uid"]
+    assert "lots" in event["message"]
+    assert "Refusing a configuration" in scheduler.log()
+    assert metric(scheduler, "monoceros_config_reload_failures_total") == 1
+    assert len(bound(cluster)) == 3
+
+    cluster.configure(queues_yaml(a=4), {"log.level": "error"})
+    wait_bound_count(cluster, 4)
+    assert scheduler.log().count("Configuration loaded") == 3
+
+    cluster.configure(
+        queues_yaml(a=4), {"service.enableConfigHotRefresh": "false", "log.level": "0"}
+    )
+    wait_for(lambda: scheduler.log().count("Configuration loaded") == 4)
+    cluster.configure(queues_yaml(a=5))
+    stays(lambda: len(bound(cluster)) == 4, for_s=0.5)
+
+
+def test_a_file_replaces_the_queues_of_the_config_maps_and_reloads(cluster, tmp_path):
+    file = tmp_path / "queues.yaml"
+    file.write_text("\ufeff" + queues_yaml(a=1) + "\r\n")
+    cluster.configure("not: [even yaml")
+    submit(cluster, 3)
+    cluster.start_scheduler("--config", file)
+    wait_bound_count(cluster, 1)
+    assert len(bound(cluster)) == 1
+
+    file.write_text(queues_yaml(a=3))
+    wait_bound_count(cluster, 3)

@@ -1,0 +1,159 @@
+"""`monoceros run` as an operator meets it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from monoceros import sandbox
+from tests.support.books import (
+    PARTITION,
+    bound,
+    queues_yaml,
+    wait_bound_count,
+    wait_exact,
+)
+from tests.support.live import manifest, node, pod, stays, wait_for
+from tests.support.proxy import BINDS, WRITES
+
+pytestmark = pytest.mark.cluster
+
+YUNIKORN_LABELS = {"app": "yunikorn", "component": "yunikorn-scheduler"}
+
+
+def refusal(scheduler):
+    """The sentence with which it ends."""
+    assert scheduler.child.process.wait(90) == 1
+    assert "Traceback" not in scheduler.log()
+    return scheduler.log().splitlines()[-1]
+
+
+def test_pods_are_bound_or_told_why_not_and_sigterm_ends_it_cleanly(cluster):
+    cluster.configure(queues_yaml(open=100, small=1))
+    cluster.create(
+        node("n1", cpu=4),
+        pod("foreign", cpu=1, scheduler="default-scheduler", nodeName="n1"),
+        pod("not-ours", scheduler="default-scheduler"),
+        pod("malformed", cpu="1e18", app="malformed", queue="root.open"),
+        pod("too-large", cpu=8, app="large", queue="root.open"),
+        pod("over-quota", cpu=2, app="over", queue="root.small"),
+        pod("plain", app="plain", queue="root.open"),
+    )
+    scheduler = cluster.start_scheduler()
+    cluster.create(pod("by-name", app="named", queue="root.open", scheduler="monoceros"))
+
+    assert cluster.wait_bound("plain") == cluster.wait_bound("by-name") == "n1"
+    wait_for(lambda: cluster.condition("too-large").get("reason") == "Unschedulable")
+    wait_for(lambda: any(each["type"] == "Warning" for each in cluster.events("malformed")))
+    assert cluster.condition("over-quota").get("reason") != "Unschedulable"
+    assert wait_exact(cluster, scheduler) == {"n1": 3000}
+
+    cluster.create(node("n2", cpu=8))
+    assert cluster.wait_bound("too-large") == "n2"
+    assert scheduler.terminate() == 0
+    assert [each["reason"] for each in cluster.events("plain")] == ["Scheduled"]
+    assert cluster.events("too-large", "Scheduled")
+    assert not any(map(cluster.node_of, ("not-ours", "malformed", "over-quota")))
+    assert all(json.loads(line)["level"] != "error" for line in scheduler.log().splitlines())
+
+
+def test_killed_with_binds_in_flight_it_overfills_nothing(cluster, proxy):
+    cluster.create(*(node(f"n{index}", cpu=10) for index in range(6)))
+    cluster.create(*(pod(f"p{index}", app=f"app{index % 7}") for index in range(80)))
+    cluster.configure(settings={"kubernetes.qps": "30", "kubernetes.burst": "5"})
+    proxy.delay(BINDS, 0.1)
+    scheduler = cluster.start_scheduler(kubeconfig=proxy.kubeconfig())
+    for sent in (3, 20, 45):
+        wait_for(lambda sent=sent: len(proxy.requests(BINDS)) >= sent)
+        scheduler.restart()
+
+    wait_bound_count(cluster, 60)
+    assert set(wait_exact(cluster, scheduler).values()) == {10_000}
+
+
+def test_a_real_job_runs_to_empty_books(cluster):
+    cluster.create(node("n1", cpu=2))
+    cluster.plane.start_controllers("job")
+    scheduler = cluster.start_scheduler()
+    template = pod("template", app="job", duration_s=0.1, restartPolicy="Never")
+    del template["metadata"]["name"]
+    spec = {"metadata": template["metadata"], "spec": template["spec"]}
+    job = {"completions": 4, "parallelism": 3, "template": spec}
+    cluster.create(manifest("batch/v1", "Job", "job", "default", spec=job))
+
+    wait_for(lambda: cluster.api.get("Job", "job", "default")["status"].get("succeeded") == 4)
+    assert wait_exact(cluster, scheduler) == {"n1": 0}
+    root = scheduler.get(f"{PARTITION}/queues")
+    assert not any(root.get("allocatedResource", {}).values())
+    assert not any(root.get("pendingResource", {}).values())
+    assert scheduler.get(f"{PARTITION}/application/job")["applicationState"] == "Completing"
+
+
+def test_nothing_is_bound_while_yunikorn_runs(cluster):
+    def scheduler_pod(name, **labels):
+        labels |= YUNIKORN_LABELS
+        return pod(name, namespace="yunikorn", scheduler="other", labels=labels, nodeName="n1")
+
+    ours = scheduler_pod("ours", **{"app.kubernetes.io/name": "monoceros"})
+    cluster.create(node("n1", cpu=8), ours, scheduler_pod("theirs"), pod("first"))
+    scheduler = cluster.start_scheduler()
+    [event] = wait_for(lambda: cluster.events("theirs", "YuniKornRunning"))
+    assert "binds nothing" in event["message"]
+    assert "yunikorn/theirs" in scheduler.log()
+    assert cluster.node_of("first") is None
+
+    cluster.finish("theirs", "yunikorn")
+    assert cluster.wait_bound("first") == "n1"
+
+    cluster.create(scheduler_pod("back"), pod("second"))
+    wait_for(lambda: cluster.events("back", "YuniKornRunning"))
+    stays(lambda: cluster.node_of("second") is None, for_s=0.5)
+
+
+def test_a_shadow_follows_with_read_only_rights_and_writes_nothing(cluster, proxy, tmp_path):
+    reading = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    cluster.grant("scheduler", [reading])
+    cluster.create(node("roomy", cpu=8), node("tiny", cpu=1))
+    flags = ("--shadow", "--record", tmp_path / "recording")
+    shadow = cluster.start_scheduler(*flags, kubeconfig=proxy.kubeconfig("scheduler"))
+    cluster.create(pod("misplaced", cpu=2), pod("hopeless", cpu=99))
+    binding = manifest("v1", "Binding", "misplaced", "default", target={"name": "tiny"})
+    cluster.api.request("POST", "/api/v1/namespaces/default/pods/misplaced/binding", binding)
+
+    assert wait_exact(cluster, shadow) == {"roomy": 0, "tiny": 2000}
+    wait_for(lambda: '"our_node": "roomy"' in shadow.log())
+    assert shadow.terminate() == 0
+    assert proxy.requests(WRITES) == []
+    assert len(bound(cluster)) == 1
+    assert list((tmp_path / "recording").iterdir())
+
+
+def test_bad_starts_end_in_one_sentence(cluster, tmp_path):
+    (tmp_path / "queues.yaml").write_text("partitions: [{name: default, queus: []}]")
+    bad_file = cluster.start_scheduler("--config", tmp_path / "queues.yaml", wait=False)
+    no_rights = cluster.start_scheduler(kubeconfig=cluster.plane.kubeconfig("bob"), wait=False)
+    cluster.configure(settings={"kubernetes.qps": "many"})
+    bad_setting = cluster.start_scheduler(wait=False)
+
+    assert "queues.yaml: line 1" in refusal(bad_file)
+    assert "kubernetes.qps" in refusal(bad_setting)
+    assert 'User "bob" cannot list' in refusal(no_rights)
+
+
+def test_an_engine_error_ends_the_process_with_a_diagnosis(cluster):
+    program = (
+        "from monoceros.cli.main import main\n"
+        "from monoceros.engine import Engine\n"
+        "Engine.step = lambda *_: 1 / 0\n"
+        "main()"
+    )
+    flags = ["--kubeconfig", cluster.kubeconfig, "--listen", f"127.0.0.1:{sandbox.free_port()}"]
+    ended = subprocess.run(
+        [sys.executable, "-c", program, "run", *flags], capture_output=True, text=True, timeout=90
+    )
+
+    *_, diagnosis, sentence = ended.stderr.splitlines()
+    assert ended.returncode == 1
+    assert "ZeroDivisionError" in sentence
+    assert {"audit", "exception", "inputs"} <= json.loads(diagnosis).keys()
