@@ -102,7 +102,9 @@ def _choices(terms: Iterable[PodTerm]) -> Iterator[list[_Anchor]]:
             if need.operator == "In":
                 yield [(need.key, value) for value in dict.fromkeys(need.values)]
         if not any(need.operator == "In" for need in needs):
-            yield from ([(need.key, None)] for need in needs if need.operator == "Exists")
+            for need in needs:
+                if need.operator == "Exists":
+                    yield [(need.key, None)]
         if term.namespace_selector is None:
             yield [(_NAMESPACE, name) for name in dict.fromkeys(term.namespaces)]
         else:

@@ -32,7 +32,7 @@ class NodeTable:
         self.live: Bools = np.zeros(0, np.bool_)
         self.cordoned: Bools = np.zeros(0, np.bool_)
         self.reserved: Bools = np.zeros(0, np.bool_)
-        self._taints: Codes[tuple[Taint, ...]] = Codes(0)
+        self.taints: Codes[tuple[Taint, ...]] = Codes(0)
         self._labels: dict[str, Codes[str]] = {}
         self._spare_indexes: list[int] = []
         self._freed: deque[Row] = deque(maxlen=_REMEMBERED_FREES)
@@ -120,10 +120,6 @@ class NodeTable:
             column = self._labels[key] = Codes(self.size, having)
         return column
 
-    @property
-    def taints(self) -> Codes[tuple[Taint, ...]]:
-        return self._taints
-
     def covering(self, column: str, request: Resources, among: Bools) -> Bools:
         """Those of `among` whose `capacity`, `lasting` or `free` column covers the request."""
         covered = among.copy()
@@ -169,9 +165,9 @@ class NodeTable:
             column.set(row.index, row.labels.get(key))
             if column.bloated:
                 del self._labels[key]
-        self._taints.set(row.index, _taints_of(row))
-        if self._taints.bloated:
-            self._taints = Codes(self.size, ((r.index, _taints_of(r)) for r in self.by_index))
+        self.taints.set(row.index, _taints_of(row))
+        if self.taints.bloated:
+            self.taints = Codes(self.size, ((r.index, _taints_of(r)) for r in self.by_index))
 
     def _grow(self, size: int) -> None:
         more = np.zeros(size - self.size, np.bool_)
@@ -181,7 +177,8 @@ class NodeTable:
         self.order.grow(size)
         for amounts in self.amounts.values():
             amounts.grow(size)
-        for codes in (self._taints, *self._labels.values()):
+        self.taints.rows = extended(self.taints.rows, size)
+        for codes in self._labels.values():
             codes.rows = extended(codes.rows, size)
         self.size = size
         self.version += 1

@@ -1,0 +1,254 @@
+"""Random histories, after each step of which `Fit` must agree with the plain reference."""
+
+import contextlib
+from fractions import Fraction
+
+import pytest
+from msgspec.structs import replace
+
+from monoceros.engine.fit import Fit, masks, table, tally
+from monoceros.engine.fit import census as census_module
+from monoceros.model.storage import BindVolume
+from tests.support.generated_fit import NAMESPACES, Generator, decode
+from tests.support.reference_fit import World, passes_static_filters
+
+
+class History:
+    """Plays the engine's part, and keeps its own plain record of the cluster."""
+
+    def __init__(self, seed, storage):
+        self.make = Generator(seed, storage=storage)
+        self.fit = Fit()
+        self.nodes, self.namespaces, self.storage = {}, {}, {}
+        self.seats, self.held, self.reserved = {}, [], set()
+        self.waiting, self.parked = {}, set()
+        self.order = {}
+        self.epoch = self.fit.shape_epoch
+        self.steps = [
+            *(self.submit, self.schedule) * 5,
+            *(self.finish, self.seat_foreign, self.try_and_undo) * 2,
+            *(self.change_node, self.remove_node, self.change_namespace, self.withdraw),
+            *(self.hold, self.give_back, self.change_order, self.reserve),
+            *(self.change_storage,) * 5 * storage,
+        ]
+        for name in self.make.node_names:
+            self.change_node(name)
+        for index, item in enumerate(self.make.storage() if storage else ()):
+            self.storage[index] = decode(item)
+            self.fit.set_storage(self.storage[index])
+
+    @property
+    def world(self):
+        return World(
+            list(self.nodes.values()),
+            list(self.namespaces.values()),
+            [pod for pod, _ in self.seats.values()],
+            self.held,
+            list(self.storage.values()),
+            {uid: self.fit.preparations(seat) for uid, (_, seat) in self.seats.items()},
+            **self.order,
+        )
+
+    def any_node(self):
+        return self.make.one(*self.make.node_names)
+
+    def change_node(self, name=None):
+        node = decode(self.make.node(name or self.any_node()))
+        self.nodes[node.name] = node
+        self.fit.set_node(node)
+
+    def remove_node(self):
+        name = self.any_node()
+        self.nodes.pop(name, None)
+        self.fit.remove_node(name)
+
+    def change_namespace(self):
+        name = self.make.one(*NAMESPACES)
+        if self.make.maybe(0.2):
+            self.namespaces.pop(name, None)
+            self.fit.remove_namespace(name)
+        else:
+            self.namespaces[name] = decode(self.make.namespace(name))
+            self.fit.set_namespace(self.namespaces[name])
+
+    def change_storage(self):
+        index, item = self.make.one(*enumerate(self.make.storage()))
+        if self.make.maybe(0.15):
+            self.storage.pop(index, None)
+            self.fit.remove_storage(decode(item))
+        else:
+            self.storage[index] = decode(item)
+            self.fit.set_storage(self.storage[index])
+
+    def change_order(self):
+        weights = self.make.one((("memory", 1.0), ("vcore", 4.0)), (("example.com/gpu", 1.0),))
+        self.order = {"binpacking": self.make.maybe(0.4), "weights": weights}
+        self.fit.set_order(**self.order)
+
+    def hold(self):
+        self.held.append((self.any_node(), decode(self.make.pod()).request))
+        self.fit.hold(*self.held[-1], 1)
+
+    def give_back(self):
+        if self.held:
+            self.fit.hold(*self.held.pop(0), -1)
+
+    def reserve(self):
+        name = self.any_node()
+        self.reserved ^= {name}
+        self.fit.set_reserved(name, name in self.reserved)
+
+    def submit(self):
+        pod = decode(self.make.pod())
+        if self.make.maybe(0.05):
+            pinned = replace(pod.constraints, required_node=self.any_node())
+            pod = replace(pod, constraints=pinned)
+        for copy in range(self.make.one(1, 1, 3)):
+            twin = replace(pod, uid=f"{pod.uid}-{copy}")
+            self.waiting[twin.uid] = twin, self.fit.acquire(twin)
+
+    def withdraw(self, uid=None):
+        if self.waiting:
+            _, shape = self.waiting.pop(uid or self.make.one(*self.waiting))
+            self.fit.release(shape)
+            self.parked &= {shape for _, shape in self.waiting.values()}
+
+    def schedule(self):
+        if not self.waiting:
+            return
+        pod, shape = self.waiting[self.make.one(*self.waiting)]
+        self.compare(pod, shape)
+        if (node := self.fit.choose(shape)) is not None:
+            self.seats[pod.uid] = replace(pod, node=node), self.fit.seat(pod, node, choosing=True)
+            self.withdraw(pod.uid)
+            self.check_promises()
+        elif shape not in self.parked:
+            self.fit.park(shape)
+            self.parked.add(shape)
+
+    def seat_foreign(self):
+        pod = replace(
+            decode(self.make.pod(nodeName=self.any_node())),
+            delete_by_ms=int(self.make.maybe(0.2)),
+            owner_kind=self.make.one("", "", "DaemonSet"),
+        )
+        self.seats[pod.uid] = pod, self.fit.seat(pod, pod.node, permanent=pod.permanent)
+
+    def finish(self):
+        if self.seats:
+            self.fit.unseat(self.seats.pop(self.make.one(*self.seats))[1])
+
+    def try_and_undo(self):
+        """As preemption does: evict some pods and place another, then take it all back."""
+        before = self.fit.relief, self.fit.node_epoch
+        mark = self.fit.mark()
+        with contextlib.ExitStack() as undo:
+            for uid in self.make.few(self.seats, 4) if self.seats else ():
+                entry = self.seats.pop(uid)
+                self.fit.unseat(entry[1])
+                undo.callback(self.seats.__setitem__, uid, entry)
+                undo.callback(self.fit.reseat, entry[1])
+            if self.waiting:
+                pod, shape = self.waiting[self.make.one(*self.waiting)]
+                node = self.fit.choose(shape)
+                assert node == self.world.choose(pod)
+                if node is not None:
+                    seat = self.fit.seat(pod, node, permanent=True, choosing=True)
+                    undo.callback(self.fit.unseat, seat)
+        self.fit.rewind(mark)
+        assert (self.fit.relief, self.fit.node_epoch) == before
+        assert self.fit.woken() == []
+
+    def step(self):
+        relief = self.fit.relief
+        self.make.one(*self.steps)()
+        self.renew_shapes()
+        self.parked -= set(self.fit.woken())
+        world = self.world
+        for pod, shape in self.waiting.values():
+            if shape in self.parked:
+                assert world.feasible(pod) == [], "a pod that fits was left parked"
+        assert self.fit.relief >= relief
+        assert self.fit.audit([seat for _, seat in self.seats.values()], self.held) == []
+
+    def renew_shapes(self):
+        if self.epoch == self.fit.shape_epoch:
+            return
+        self.epoch = self.fit.shape_epoch
+        for uid, (pod, stale) in self.waiting.items():
+            self.waiting[uid] = pod, self.fit.acquire(pod)
+            self.fit.release(stale)
+        self.parked &= {shape for _, shape in self.waiting.values()}
+        assert self.fit.shape_epoch == self.epoch
+
+    def check_promises(self):
+        winners = {
+            (promise.volume, promise.claim)
+            for promises in self.world.promises.values()
+            for promise in promises
+            if isinstance(promise, BindVolume)
+        }
+        assert len(winners) == len(dict(winners)), "two claims won one volume"
+
+    def compare(self, pod, shape):
+        fit, world = self.fit, self.world
+        feasible = world.feasible(pod)
+        assert [name for name in sorted(self.nodes) if fit.fits(shape, name)] == feasible
+        assert fit.choose(shape) == world.choose(pod)
+        assert fit.choose(shape, pack=True) == world.choose(pod, pack=True)
+        assert fit.copies(shape) >= len(feasible)
+        if fit.obstacle(shape):
+            assert not feasible
+            return
+        diagnosis = fit.diagnose(shape)
+        assert diagnosis.total_nodes == len(self.nodes)
+        assert sum(cause.nodes for cause in diagnosis.causes) == len(self.nodes) - len(feasible)
+        self.compare_prospects(pod, shape)
+
+    def compare_prospects(self, pod, shape):
+        fit, world = self.fit, self.world
+        emptied = World(world.nodes, seated=[each for each in world.seated if each.permanent])
+        candidates = [
+            node
+            for _, node in sorted(self.nodes.items())
+            if passes_static_filters(pod, node) and emptied.has_room(pod, node)
+        ]
+        assert fit.candidates(shape) == [node.name for node in candidates]
+        assert fit.could_fit(shape) == bool(candidates)
+        request, sign = dict(pod.request), -1 if world.binpacking else 1
+        gathering, reserving = [], []
+        for node in filter(lambda node: world.passes_filters(pod, node), candidates):
+            room = world.available(node)
+            short = sum(Fraction(max(0, n - room[name]), n) for name, n in request.items())
+            over = sum(Fraction(max(0, n - request.get(k, 0)), n) for k, n in (+room).items())
+            gathering.append((short, node.name))
+            if node.name not in self.reserved:
+                reserving.append((over, sign * world.usage(node), node.name))
+        assert fit.gathering_node(shape) == min(gathering, default=[None])[-1]
+        assert fit.reservation_node(shape) == min(reserving, default=[None])[-1]
+
+
+def play(seed, storage):
+    history = History(seed, storage)
+    for _ in range(120):
+        history.step()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_filters_preferences_and_parking_agree_with_the_reference(seed):
+    play(seed, storage=False)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_volumes_and_devices_agree_with_the_reference(seed):
+    play(seed, storage=True)
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_answers_are_the_same_when_every_cache_is_tiny(seed, monkeypatch):
+    """Small clusters then take the paths that only large ones would."""
+    monkeypatch.setattr(masks, "_MOST_COMPUTED", 2)
+    monkeypatch.setattr(table, "_MOST_LABEL_COLUMNS", 2)
+    monkeypatch.setattr(tally, "_FEW_DOMAINS", 0)
+    monkeypatch.setattr(census_module, "_MOST_IDLE_KEYS", 0)
+    play(seed, storage=False)
