@@ -3,12 +3,16 @@
 import typer
 
 from monoceros.cli.admission import admission
+from monoceros.cli.replay import replay
 from monoceros.cli.run import run
+from monoceros.cli.simulate import simulate
 from monoceros.cli.validate import validate
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(validate)
+app.command()(simulate)
+app.command()(replay)
 app.command()(admission)
 
 

@@ -1,0 +1,127 @@
+"""`monoceros simulate`: run a workload through the real engine, in virtual time."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monoceros.cli.errors import fail, printable
+
+if TYPE_CHECKING:
+    from monoceros.sim.results import Comparison, Result
+
+
+def _time(name: str, description: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(name, metavar="TIME", help=description)
+    return option
+
+
+def simulate(
+    workload: Annotated[
+        Path,
+        typer.Option(
+            help="CSV with name,submit,duration,cpu,memory and optionally "
+            "pods,gpu,queue,user,priority,gang; Pods and Jobs as YAML or JSON; "
+            "Alibaba's pod list; or a recording's folder."
+        ),
+    ],
+    nodes: Annotated[
+        Path | None,
+        typer.Option(
+            help="CSV with name,cpu,memory and optionally count,gpu,labels; Nodes as YAML or JSON; "
+            "or Alibaba's node list. Not needed if the workload has nodes of its own."
+        ),
+    ] = None,
+    config: Annotated[
+        list[Path] | None,
+        typer.Option(
+            help="A queues.yaml, ConfigMap or Helm values; or the word `recorded`, for a "
+            "recording's own. Give several to compare them. With none, there is one FIFO queue."
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    html: Annotated[
+        Path | None, typer.Option(help="Also write a report, as one file that opens offline.")
+    ] = None,
+    bind_latency: Annotated[str, _time("--bind-latency", "How long each bind takes.")] = "0s",
+    grace_period: Annotated[
+        str, _time("--grace-period", "How long a preempted pod from a CSV file takes to stop.")
+    ] = "0s",
+    default_duration: Annotated[
+        str, _time("--default-duration", "For pods whose manifest or recording gives no length.")
+    ] = "1h",
+) -> None:
+    """Run a workload through the real scheduler, in virtual time.
+
+    \b
+    Examples:
+      monoceros simulate --nodes nodes.csv --workload jobs.csv
+      monoceros simulate --nodes nodes.csv --workload jobs.csv --config queues.yaml --html out.html
+      monoceros simulate --workload recording/ --config recorded --config new.yaml
+    """
+    from concurrent.futures import BrokenExecutor
+
+    from monoceros.cli.simulate_output import print_json, print_tables, progress_bars
+    from monoceros.recording import RecordingError
+    from monoceros.sim.compare import compare, simulate_each
+    from monoceros.sim.configs import read_configs
+    from monoceros.sim.readers import read_scenario
+    from monoceros.sim.scenario import InputError
+
+    latency_ms = _duration_ms("--bind-latency", bind_latency)
+    grace_ms = _duration_ms("--grace-period", grace_period)
+    default_ms = _duration_ms("--default-duration", default_duration)
+    write_report = _report_writer(html, [workload, nodes, *(config or ())])
+    try:
+        scenario = read_scenario(nodes, workload, default_ms, grace_ms)
+        configs = read_configs(config or [], scenario)
+    except (InputError, RecordingError) as error:
+        fail(str(error))
+    for warning in scenario.warnings:
+        print(f"monoceros: warning: {printable(warning)}", file=sys.stderr)
+    try:
+        with progress_bars([one.name for one in configs], scenario.pod_count) as on_progress:
+            results = simulate_each(scenario, configs, latency_ms, on_progress)
+    except BrokenExecutor:
+        fail("a simulation's process was killed, perhaps for lack of memory")
+    comparisons = [compare(scenario, results[0], other) for other in results[1:]]
+    (print_json if as_json else print_tables)(results, comparisons)
+    write_report(results, comparisons, workload.name)
+
+
+def _duration_ms(option: str, text: str) -> int:
+    from monoceros.sim.readers.cells import Notation
+    from monoceros.sim.scenario import MAX_TIME_MS
+
+    try:
+        duration_ms = Notation().duration_ms(text.strip())
+    except ValueError as error:
+        fail(f"{option}: {error}", 2)
+    if duration_ms > MAX_TIME_MS:
+        fail(f"{option}: {text!r} is over 100 years", 2)
+    return duration_ms
+
+
+def _report_writer(
+    path: Path | None, sources: list[Path | None]
+) -> Callable[[list["Result"], list["Comparison"], str], None]:
+    """A path that will not do is refused before the simulation's time is spent."""
+    if path is not None and (path.is_dir() or not path.parent.is_dir()):
+        fail(f"cannot write {path}: --html needs a file's name, in a folder that exists")
+    if path is not None and path.resolve() in [source.resolve() for source in sources if source]:
+        fail(f"--html would overwrite the input {path}")
+
+    def write(results: list["Result"], comparisons: list["Comparison"], title: str) -> None:
+        if path is None:
+            return
+        from monoceros.sim.html_report import render
+
+        try:
+            path.write_text(render(results, comparisons, title), "utf-8", errors="replace")
+        except OSError as error:
+            fail(f"cannot write {path}: {error.strerror}")
+        print(f"Wrote {printable(str(path))}", file=sys.stderr)
+
+    return write

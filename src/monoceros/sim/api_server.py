@@ -1,0 +1,159 @@
+"""A virtual API server: the truth about pods and nodes, and Kubernetes' rules for changing it.
+
+Like the real one it checks no capacity, so whatever the engine gets wrong shows here.
+"""
+
+from collections.abc import Callable, Hashable
+from itertools import count
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from monoceros.manifests import placeholder_pod
+from monoceros.model import effects
+from monoceros.model.cluster import Node
+from monoceros.model.inputs import (
+    BindFinished,
+    ClusterObject,
+    GroupsResolved,
+    Input,
+    ObjectGone,
+    ObjectSeen,
+    Outcome,
+    PlaceholderFailed,
+    PodRead,
+    PodSeen,
+)
+from monoceros.model.pod import Pod
+from monoceros.sim.timeline import Timeline
+
+PodWatcher = Callable[[Pod | None, Pod | None], None]
+"""Given a pod before and after a change. It may plan further changes, but not make them."""
+
+
+def object_key(item: ClusterObject) -> Hashable:
+    return type(item), getattr(item, "namespace", ""), item.name
+
+
+class ApiServer:
+    """A write to a pod that does not exist does nothing, as with a UID precondition."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.pods: dict[str, Pod] = {}
+        self.objects: dict[Hashable, ClusterObject] = {}
+        self.groups: dict[str, tuple[str, ...]] = {}
+        """What a group resolver knows. Any other user has one group, of the same name."""
+        self.pod_watchers: list[PodWatcher] = []
+        self.object_watchers: list[Callable[[ObjectSeen | ObjectGone], None]] = []
+        self._timeline = timeline
+        self._serials = count(1)
+        self._versions = count(1)
+        self._placeholder_names: set[tuple[str, str]] = set()
+        self._dependants: dict[str, list[str]] = {}
+
+    def listing(self) -> list[Input]:
+        return [*map(ObjectSeen, self.objects.values()), *map(PodSeen, self.pods.values())]
+
+    def node(self, name: str) -> Node | None:
+        found = self.objects.get((Node, "", name))
+        return found if isinstance(found, Node) else None
+
+    def put_object(self, item: ClusterObject) -> None:
+        self.objects[object_key(item)] = item
+        for watcher in self.object_watchers:
+            watcher(ObjectSeen(item))
+
+    def remove_object(self, item: ClusterObject) -> None:
+        if last := self.objects.pop(object_key(item), None):
+            for watcher in self.object_watchers:
+                watcher(ObjectGone(last))
+
+    def new_uid(self) -> str:
+        return f"uid-{next(self._serials):09}"
+
+    def put_pod(self, pod: Pod, **changes: object) -> None:
+        before = self.pods.get(pod.uid)
+        self.pods[pod.uid] = after = replace(pod, version=str(next(self._versions)), **changes)
+        for watcher in self.pod_watchers:
+            watcher(before, after)
+
+    def patch_pod(self, uid: str, **changes: object) -> None:
+        if pod := self.pods.get(uid):
+            self.put_pod(pod, **changes)
+
+    def delete_pod(self, uid: str) -> None:
+        """A running pod stays, terminating, until its kubelet removes it."""
+        pod = self.pods.get(uid)
+        if pod is None or not pod.node or pod.finished or not pod.grace_ms:
+            self.remove_pod(uid)
+        elif not pod.delete_by_ms:
+            self.put_pod(pod, delete_by_ms=self._timeline.now_ms + pod.grace_ms)
+
+    def remove_pod(self, uid: str) -> None:
+        pod = self.pods.pop(uid, None)
+        if pod is None:
+            return
+        self._placeholder_names.discard((pod.namespace, pod.name))
+        for watcher in self.pod_watchers:
+            watcher(pod, None)
+        for dependant in self._dependants.pop(uid, ()):
+            self._timeline.after(0, self.delete_pod, dependant)
+
+    def perform(self, effect: effects.Effect) -> Input | None:
+        """Make the write that the live scheduler would. Gives the reply, if one is owed."""
+        match effect:
+            case effects.Bind():
+                return BindFinished(effect.pod.uid, effect.attempt, self._bind(effect))
+            case effects.ReadPod(pod, attempt):
+                found = self.pods.get(pod.uid)
+                return PodRead(pod.uid, attempt, found is not None, found.node if found else "")
+            case effects.DeletePod(pod, cause):
+                if cause is effects.Cause.PREEMPTED:
+                    self.patch_pod(pod.uid, preempted=True)
+                self.delete_pod(pod.uid)
+            case effects.CreatePlaceholder():
+                return self._create_placeholder(effect)
+            case effects.FailPod(pod):
+                self._patch_pending(pod.uid, finished=True)
+            case effects.SetCondition(pod, condition):
+                self._patch_pending(pod.uid, condition=condition)
+            case effects.Nominate(pod, node):
+                self._patch_pending(pod.uid, nominated_node=node)
+            case effects.SetStamp(pod, stamp):
+                self.patch_pod(pod.uid, stamp=stamp)
+            case effects.ResolveGroups(user):
+                return GroupsResolved(user, self.groups.get(user, (user,)))
+            case (
+                effects.PodEvent() | effects.NodeEvent() | effects.AppSummary() | effects.Opinion()
+            ):
+                pass  # Nothing reads these back.
+            case _:
+                assert_never(effect)
+        return None
+
+    def _bind(self, bind: effects.Bind) -> Outcome:
+        pod = self.pods.get(bind.pod.uid)
+        if pod is None:
+            return Outcome.GONE
+        if pod.node or pod.gated or pod.delete_by_ms:
+            return Outcome.CONFLICT
+        self.put_pod(pod, node=bind.node, stamp=bind.stamp, condition=None)
+        return Outcome.ACCEPTED
+
+    def _patch_pending(self, uid: str, **changes: object) -> None:
+        pod = self.pods.get(uid)
+        if pod is not None and not pod.node:
+            self.put_pod(pod, **changes)
+
+    def _create_placeholder(self, effect: effects.CreatePlaceholder) -> PlaceholderFailed | None:
+        owner = effect.originator
+        if owner.uid not in self.pods:
+            return PlaceholderFailed(
+                owner.namespace, owner.app_id, effect.name, "its owner is gone"
+            )
+        if (owner.namespace, effect.name) not in self._placeholder_names:
+            self._placeholder_names.add((owner.namespace, effect.name))
+            pod = placeholder_pod(effect, self.new_uid(), self._timeline.now_ms)
+            self._dependants.setdefault(owner.uid, []).append(pod.uid)
+            self.put_pod(pod)
+        return None

@@ -1,0 +1,96 @@
+"""The real engine, joined to a virtual API server and kubelets, in virtual time."""
+
+from collections.abc import Callable
+
+from monoceros.engine import Engine
+from monoceros.model.effects import Effect
+from monoceros.model.inputs import Configured, Input, Mode
+from monoceros.model.pod import Pod
+from monoceros.sim.api_server import ApiServer
+from monoceros.sim.kubelets import Kubelets
+from monoceros.sim.link import Link
+from monoceros.sim.timeline import EPOCH_MS, Timeline
+
+StepWatcher = Callable[[int, list[Input], int, list[Effect]], None]
+"""Given a step's time, inputs, budget and effects, before the effects are carried out."""
+
+_INPUTS_PER_STEP = 1_000
+
+
+class VirtualCluster:
+    """Change it through `api` and `submit`. The engine reacts in `settle` and `advance`."""
+
+    def __init__(
+        self,
+        configured: Configured,
+        now_ms: int = EPOCH_MS,
+        link: Callable[[ApiServer, Timeline], Link] = Link,
+    ) -> None:
+        self.timeline = Timeline(now_ms)
+        self.api = ApiServer(self.timeline)
+        self.link = link(self.api, self.timeline)
+        self.kubelets = Kubelets(self.api, self.timeline)
+        self.step_watchers: list[StepWatcher] = []
+        self.budget = 500
+        self.configured = configured
+        self.restart()
+
+    @property
+    def now_ms(self) -> int:
+        return self.timeline.now_ms
+
+    @property
+    def next_ms(self) -> int | None:
+        """When something is next due, in the cluster or in the engine."""
+        planned_ms, wake_ms = self.timeline.next_ms, self.engine.wake_ms
+        if planned_ms is None or wake_ms is None:
+            return wake_ms if planned_ms is None else planned_ms
+        return min(planned_ms, wake_ms)
+
+    def submit(self, pod: Pod, duration_ms: int | None = None, **changes: object) -> str:
+        """Create a copy of `pod` now, with a UID of its own, which is returned."""
+        uid = self.api.new_uid()
+        if duration_ms is not None:
+            self.kubelets.durations_ms[uid] = duration_ms
+        self.api.put_pod(pod, uid=uid, created_ms=self.now_ms, **changes)
+        return uid
+
+    def configure(self, configured: Configured) -> None:
+        self.configured = configured
+        self.link.inbox.append(configured)
+
+    def restart(self, mode: Mode = Mode.SCHEDULING) -> None:
+        """Lose the engine's memory, as in a crash, and start another."""
+        self.engine = Engine()
+        self.link.connect(self.configured, mode)
+
+    def settle(self) -> None:
+        """Do all that can happen without time passing."""
+        self.timeline.run_due()
+        while self.link.inbox or self.engine.busy or self._engine_is_due():
+            self._step()
+            self.timeline.run_due()
+
+    def advance(self, duration_ms: int) -> None:
+        """Let time pass, jumping over the idle parts."""
+        end_ms = self.now_ms + duration_ms
+        self.settle()
+        while (next_ms := self.next_ms) is not None and next_ms <= end_ms:
+            self.timeline.now_ms = next_ms
+            self.settle()
+        self.timeline.now_ms = end_ms
+
+    def _engine_is_due(self) -> bool:
+        wake_ms = self.engine.wake_ms
+        return wake_ms is not None and wake_ms <= self.now_ms
+
+    def _step(self) -> None:
+        inbox = self.link.inbox
+        inputs = [inbox.popleft() for _ in range(min(len(inbox), _INPUTS_PER_STEP))]
+        # Things that happen at one moment are all known before anything is decided.
+        budget = 0 if inbox else self.budget
+        effects = self.engine.step(self.now_ms, inputs, budget)
+        for watcher in self.step_watchers:
+            watcher(self.now_ms, inputs, budget, effects)
+        for effect in effects:
+            self.link.send(effect)

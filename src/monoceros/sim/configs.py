@@ -1,0 +1,76 @@
+"""The configurations to try, and how a queue name that a person typed is found in one."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from monoceros.config import ConfigError, load_file
+from monoceros.model.policy import ROOT, Acl, Options, Policy, QueueSpec, Rule
+from monoceros.sim.readers.text import read_bytes
+from monoceros.sim.scenario import InputError, Scenario
+
+_RECORDED = "recorded"
+_ONLY_QUEUE = "root.default"
+
+
+@dataclass(frozen=True)
+class Config:
+    name: str
+    policy: Policy
+    options: Options
+
+
+def read_configs(paths: Sequence[Path], scenario: Scenario) -> list[Config]:
+    """Raises InputError. Each file's warnings join the scenario's."""
+    configs: list[Config] = []
+    for number, path in enumerate(paths, 1):
+        name = path.name if sum(one.name == path.name for one in set(paths)) == 1 else str(path)
+        name = os.fsencode(name).decode(errors="replace")
+        if any(config.name == name for config in configs):
+            name += f" ({number})"
+        configs.append(_read_config(path, name, scenario))
+    return configs or [one_queue(scenario.options)]
+
+
+def _read_config(path: Path, name: str, scenario: Scenario) -> Config:
+    if str(path) == _RECORDED and scenario.recorded_policy and not path.is_file():
+        return Config(name, scenario.recorded_policy, scenario.options)
+    try:
+        loaded = load_file(read_bytes(path))
+    except ConfigError as error:
+        raise InputError(f"{path}: {error}") from error
+    scenario.warnings += [f"{path}: {warning}" for warning in loaded.warnings]
+    return Config(name, loaded.queues.policy, loaded.settings.options())
+
+
+def one_queue(options: Options) -> Config:
+    root = QueueSpec(ROOT, parent=True, children=(QueueSpec(_ONLY_QUEUE),), acl=Acl(everyone=True))
+    return Config("one FIFO queue", Policy(root, rules=(Rule("fixed", _ONLY_QUEUE),)), options)
+
+
+def queues_of(queue: QueueSpec) -> Iterator[QueueSpec]:
+    yield queue
+    for child in queue.children:
+        yield from queues_of(child)
+
+
+def queue_finder(policy: Policy) -> Callable[[str], str]:
+    """Gives the full path for `a` or `team.a`, which a pod's label would have to spell out."""
+    paths = [queue.path for queue in queues_of(policy.root) if not queue.children]
+    has_parent_rule = any(rule.name == "provided" and rule.parent for rule in policy.rules)
+
+    @cache
+    def find(name: str) -> str:
+        name = name.lower()
+        if (
+            name in ("", ROOT)
+            or name.startswith(f"{ROOT}.")
+            or (has_parent_rule and "." not in name)
+        ):
+            return name
+        matches = [path for path in paths if path.endswith(f".{name}")]
+        return matches[0] if len(matches) == 1 else f"{ROOT}.{name}"
+
+    return find

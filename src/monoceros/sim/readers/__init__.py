@@ -1,0 +1,70 @@
+"""Reads nodes and workloads, telling the kind of each file from its content."""
+
+from pathlib import Path
+
+from monoceros.model.cluster import Node
+from monoceros.model.inputs import ObjectGone, ObjectSeen, PodGone, PodSeen
+from monoceros.recording import is_recording
+from monoceros.sim.readers import alibaba, kubernetes, recorded, spreadsheet
+from monoceros.sim.readers.documents import looks_structured, read_objects
+from monoceros.sim.readers.table import read_table
+from monoceros.sim.readers.text import read_text
+from monoceros.sim.scenario import MAX_PODS, Change, InputError, Scenario
+
+
+def read_scenario(
+    nodes: Path | None, workload: Path, default_duration_ms: int, grace_ms: int
+) -> Scenario:
+    """Raises InputError or RecordingError. With no `nodes`, the workload's own are used."""
+    scenario = _read_workload(workload, default_duration_ms, grace_ms)
+    if scenario.pod_count > MAX_PODS:
+        raise InputError(f"{workload} has more than {MAX_PODS:,} pods, which is the limit")
+    if nodes is not None and nodes != workload:
+        _replace_nodes(scenario, _read_nodes(nodes, scenario.warnings))
+    if not any(map(_is_about_node, [*scenario.fixtures, *(c for _, c in scenario.changes)])):
+        raise InputError(f"{nodes or workload} has no nodes; name a file of them with --nodes")
+    return scenario
+
+
+def _read_workload(path: Path, default_duration_ms: int, grace_ms: int) -> Scenario:
+    if is_recording(path):
+        return recorded.read_workload(path, default_duration_ms)
+    text = read_text(path)
+    if looks_structured(text):
+        return kubernetes.read_workload(read_objects(path, text), default_duration_ms)
+    table = read_table(path, text, (spreadsheet.WORKLOAD, alibaba.WORKLOAD))
+    reader = alibaba if table.layout is alibaba.WORKLOAD else spreadsheet
+    scenario: Scenario = reader.read_workload(table, grace_ms)
+    scenario.warnings += table.warnings
+    return scenario
+
+
+def _read_nodes(path: Path, warnings: list[str]) -> list[Node]:
+    if is_recording(path):
+        return recorded.read_nodes(path)
+    text = read_text(path)
+    if looks_structured(text):
+        return kubernetes.read_nodes(read_objects(path, text))
+    table = read_table(path, text, (spreadsheet.NODES, alibaba.NODES))
+    warnings += table.warnings
+    return (
+        alibaba.read_nodes(table)
+        if table.layout is alibaba.NODES
+        else spreadsheet.read_nodes(table)
+    )
+
+
+def _replace_nodes(scenario: Scenario, nodes: list[Node]) -> None:
+    names = {node.name for node in nodes}
+
+    def stays(change: Change) -> bool:
+        if isinstance(change, PodSeen):
+            return change.pod.node in names
+        return isinstance(change, PodGone) or not _is_about_node(change)
+
+    scenario.fixtures = [*map(ObjectSeen, nodes), *filter(stays, scenario.fixtures)]
+    scenario.changes = [(at_ms, change) for at_ms, change in scenario.changes if stays(change)]
+
+
+def _is_about_node(change: Change) -> bool:
+    return isinstance(change, ObjectSeen | ObjectGone) and isinstance(change.object, Node)

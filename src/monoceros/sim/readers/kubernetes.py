@@ -1,0 +1,137 @@
+"""Kubernetes objects as a workload: Pods and Jobs, whether exported or never applied."""
+
+from collections import Counter
+from typing import TypeVar
+
+import msgspec
+
+from monoceros.manifests import CLUSTER_KINDS, NODES, Kind, keys, pod_kind
+from monoceros.manifests.kind import Json
+from monoceros.model.cluster import Node
+from monoceros.model.inputs import ObjectSeen, PodSeen
+from monoceros.model.pod import Pod
+from monoceros.sim.readers import portable
+from monoceros.sim.readers.defaults import admitted_object, admitted_pod
+from monoceros.sim.readers.documents import Document, entries, section
+from monoceros.sim.readers.run_times import job_size, known_duration_ms, moment_ms
+from monoceros.sim.scenario import MAX_TIME_MS, Scenario, Submission, counted
+
+_Model = TypeVar("_Model")
+_KINDS = {kind.name: kind for kind in CLUSTER_KINDS}
+_ENDED = ("Succeeded", "Failed")
+
+
+def read_nodes(documents: list[Document]) -> list[Node]:
+    return [_decode(one, NODES, admitted_object(one)) for one in documents if one.kind == "Node"]
+
+
+def read_workload(documents: list[Document], default_duration_ms: int) -> Scenario:
+    reader = _Reader(documents, default_duration_ms)
+    scenario, skipped = reader.scenario, Counter[str]()
+    for number, document in enumerate(documents):
+        try:
+            if kind := _KINDS.get(document.kind):
+                scenario.fixtures.append(
+                    ObjectSeen(_decode(document, kind, admitted_object(document)))
+                )
+            elif document.kind in ("Pod", "Job"):
+                reader.read(document, f"file-{number}")
+            else:
+                skipped[document.kind] += 1
+        except (ValueError, OverflowError) as error:
+            raise document.error(error) from error
+    scenario.assumptions += [f"{text} ({counted(n, 'pod')})." for text, n in reader.assumed.items()]
+    scenario.warnings += [
+        f"{documents[0].path}: left out {counted(count, 'object')} of the kind {kind}; "
+        "only Pods and Jobs are run."
+        for kind, count in skipped.items()
+    ]
+    return scenario
+
+
+class _Reader:
+    def __init__(self, documents: list[Document], default_duration_ms: int) -> None:
+        self.scenario = Scenario()
+        self.assumed = Counter[str]()
+        self._default_duration_ms = default_duration_ms
+        self._pods = pod_kind()
+        self._classes = {one.name: one.body for one in documents if one.kind == "PriorityClass"}
+        self._jobs = {(one.namespace, one.name) for one in documents if one.kind == "Job"}
+        work = [one for one in documents if one.kind in ("Pod", "Job")]
+        self._any_ours = any(map(_names_us, work))
+        moments_ms = list(filter(None, map(_created_ms, work)))
+        self._first_ms, self._last_ms = min(moments_ms, default=0), max(moments_ms, default=0)
+
+    def read(self, document: Document, uid: str) -> None:
+        template = _template(document)
+        pod = _decode(document, self._pods, admitted_pod(document, template, uid, self._classes))
+        if pod.fault:
+            raise document.error(pod.fault)
+        if pod.placeholder or self._made_by_listed_job(document):
+            return
+        running = bool(pod.node) and section(document.body, "status").get("phase") not in _ENDED
+        if running and (pod.permanent or (self._any_ours and not _names_us(document))):
+            self.scenario.fixtures.append(PodSeen(portable.as_background(pod)))
+            self.assumed["A DaemonSet's, static or other scheduler's pod stays on its node"] += 1
+        else:
+            self._submit(document, pod, running)
+
+    def _submit(self, document: Document, pod: Pod, running: bool) -> None:
+        count, parallelism = job_size(document) if document.kind == "Job" else (1, 0)
+        submit_ms = _created_ms(document) or self._first_ms
+        duration_ms, assumption = known_duration_ms(
+            document, _template(document)
+        ) or self._assumed_duration_ms(submit_ms, running)
+        if duration_ms > MAX_TIME_MS or submit_ms - self._first_ms > MAX_TIME_MS:
+            raise document.error("its duration or its creation is over 100 years away")
+        for text, applies in (
+            (assumption, bool(assumption)),
+            ("A pod that has a node is placed afresh", bool(pod.node)),
+            (
+                "A pod that names another scheduler, or none, is taken as ours",
+                not _names_us(document),
+            ),
+            ("Scheduling gates are lifted at once", pod.gated),
+            (portable.STORAGE_ASSUMPTION, portable.has_storage(pod)),
+        ):
+            if applies and count:
+                self.assumed[text] += count
+        self.scenario.submissions.append(
+            Submission(portable.as_submitted(pod), submit_ms, duration_ms, count, parallelism)
+        )
+
+    def _assumed_duration_ms(self, submit_ms: int, running: bool) -> tuple[int, str]:
+        default = f"the default duration, {self._default_duration_ms / 1000:g} s"
+        if running:  # They ran side by side when the file was made, so they should here.
+            duration_ms = self._last_ms - submit_ms + self._default_duration_ms
+            return duration_ms, f"A running pod lasts until the newest is created, then {default}"
+        return self._default_duration_ms, f"A pod with no sign of its length lasts {default}"
+
+    def _made_by_listed_job(self, document: Document) -> bool:
+        return any(
+            owner.get("kind") == "Job"
+            and (document.namespace, str(owner.get("name"))) in self._jobs
+            for owner in entries(document.metadata, "ownerReferences")
+        )
+
+
+def _template(document: Document) -> Json:
+    return section(document.body, "spec", "template") if document.kind == "Job" else document.body
+
+
+def _names_us(document: Document) -> bool:
+    return section(_template(document), "spec").get("schedulerName") in keys.SCHEDULER_NAMES
+
+
+def _created_ms(document: Document) -> int | None:
+    try:
+        return moment_ms(document.metadata.get("creationTimestamp"))
+    except (ValueError, OverflowError) as error:
+        raise document.error(f"its creationTimestamp is not a time: {error}") from error
+
+
+def _decode(document: Document, kind: Kind[_Model], body: Json) -> _Model:
+    try:
+        return kind.decode(msgspec.json.encode(body))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise document.error(error) from error

@@ -1,0 +1,160 @@
+"""Our own two tables: a row of nodes is some equal nodes, and a row of work is an application."""
+
+import re
+from functools import cache, partial
+
+from monoceros.config.problems import quoted
+from monoceros.model.cluster import Node
+from monoceros.model.constraints import UNCONSTRAINED, Constraints
+from monoceros.model.pod import NOBODY, GangSpec, Pod, TaskGroup
+from monoceros.model.resources import GPU, MEMORY, PODS, VCORE, Resources, freeze
+from monoceros.sim.readers.cells import parse_labels, parse_truth
+from monoceros.sim.readers.moments import read_moments_ms
+from monoceros.sim.readers.table import Layout, Row, Table
+from monoceros.sim.scenario import (
+    MAX_NODES,
+    MAX_PODS,
+    MAX_TIME_MS,
+    NO_TIMEOUT_MS,
+    Scenario,
+    Submission,
+    counted,
+)
+
+NODES = Layout(
+    ("name", "cpu", "memory"), ("count", "gpu", "labels", "pods"), ("cpu", "memory", "gpu")
+)
+WORKLOAD = Layout(
+    ("name", "submit", "duration", "cpu", "memory"),
+    ("pods", "gpu", "queue", "user", "priority", "gang", "groups", "namespace", "selector"),
+    ("submit", "duration", "cpu", "memory", "gpu"),
+)
+
+_MEMBERS = "members"
+_MAX_AMOUNT = 2**53
+_MAX_PRIORITY = 2**31 - 1
+
+
+def plain_node(name: str, amounts: dict[str, int], labels: dict[str, str]) -> Node:
+    """Unless `amounts` says otherwise, it takes any number of pods."""
+    capacity = freeze({PODS: MAX_PODS} | amounts)
+    return Node(name, capacity, labels={"kubernetes.io/hostname": name} | labels)
+
+
+def read_nodes(table: Table) -> list[Node]:
+    nodes: dict[str, Node] = {}
+    for row in table.rows:
+        name = table.required(row, "name", str)
+        count = _whole(table, row, "count", default=1, least=0, most=MAX_NODES)
+        amounts = _amounts(table, row) | {PODS: _whole(table, row, "pods", MAX_PODS, 0, MAX_PODS)}
+        labels: dict[str, str] = table.optional(row, "labels", parse_labels, {})
+        if len(nodes) + count > MAX_NODES:
+            raise table.error(row, "name", f"there may be at most {MAX_NODES:,} nodes")
+        for number in range(1, count + 1):
+            full_name = name if count == 1 else f"{name}-{number:0{len(str(count))}}"
+            if full_name in nodes:
+                raise table.error(row, "name", f"there is already a node {quoted(full_name)}")
+            nodes[full_name] = plain_node(full_name, amounts, labels)
+    return list(nodes.values())
+
+
+def read_workload(table: Table, grace_ms: int) -> Scenario:
+    scenario = Scenario(loose_queue_names=True)
+    names: set[str] = set()
+    for row, submit_ms in zip(table.rows, read_moments_ms(table, "submit"), strict=True):
+        name = table.required(row, "name", str)
+        while name in names:  # Rows with one name are still separate applications.
+            name += f"#{len(scenario.submissions) + 1}"
+        names.add(name)
+        count = _whole(table, row, "pods", default=1, least=0, most=MAX_PODS)
+        pod = _read_pod(table, row, name, count, grace_ms)
+        scenario.submissions.append(Submission(pod, submit_ms, _duration_ms(table, row), count))
+    tiny = sum(0 < dict(one.pod.request).get(MEMORY, 0) < 2**20 for one in scenario.submissions)
+    if tiny:
+        scenario.warnings.append(
+            f"{table.path}: memory is under 1Mi in {counted(tiny, 'row')}; a bare number is bytes."
+        )
+    return scenario
+
+
+def _read_pod(table: Table, row: Row, name: str, count: int, grace_ms: int) -> Pod:
+    request = _shared(freeze(_amounts(table, row) | {PODS: 1}))
+    queue = table.text(row, "queue")
+    constraints = table.optional(row, "selector", _parse_selector, UNCONSTRAINED)
+    group = TaskGroup(_MEMBERS, count, request, constraints=constraints)
+    gang = table.optional(row, "gang", partial(_parse_gang, table, group), None)
+    return Pod(
+        uid="",
+        # So that a configuration that places by namespace honours the queue column too.
+        namespace=table.text(row, "namespace") or queue.rpartition(".")[2].lower() or "default",
+        name=name,
+        request=request,
+        grace_ms=grace_ms,
+        constraints=constraints,
+        priority=_whole(table, row, "priority", 0, -_MAX_PRIORITY - 1, _MAX_PRIORITY),
+        app_id=name,
+        queue=queue,
+        user=table.text(row, "user") or NOBODY,
+        groups=tuple(re.findall(r"[^;,|\s]+", table.text(row, "groups"))),
+        gang=gang,
+        task_group=_MEMBERS if gang else "",
+    )
+
+
+def _amounts(table: Table, row: Row) -> dict[str, int]:
+    def parse(column: str, text: str) -> int:
+        amount = table.notation.quantity(text, table.unit(column), column == "cpu")
+        if amount > _MAX_AMOUNT:
+            raise ValueError(f"{quoted(text)} is too large")
+        if column == "memory" and re.search(r"[0-9]\s*m$", text):
+            raise ValueError(f"{quoted(text)} means thousandths of a byte; write Mi or M")
+        return amount
+
+    return {
+        VCORE: table.required(row, "cpu", partial(parse, "cpu")),
+        MEMORY: table.required(row, "memory", partial(parse, "memory")),
+        GPU: table.optional(row, "gpu", partial(parse, "gpu"), 0),
+    }
+
+
+def _duration_ms(table: Table, row: Row) -> int:
+    parse = partial(table.notation.duration_ms, unit=table.unit("duration"))
+    duration_ms = table.required(row, "duration", parse)
+    if duration_ms > MAX_TIME_MS:
+        raise table.error(row, "duration", "it is over 100 years")
+    return duration_ms
+
+
+def _whole(table: Table, row: Row, column: str, default: int, least: int, most: int) -> int:
+    number = table.optional(row, column, table.notation.integer, default)
+    if not least <= number <= most:
+        shown = quoted(table.text(row, column))
+        raise table.error(row, column, f"{shown} is not between {least:,} and {most:,}")
+    return number
+
+
+def _parse_gang(table: Table, whole: TaskGroup, text: str) -> GangSpec | None:
+    if text.lower() in ("soft", "hard"):
+        return GangSpec((whole,), hard=text.lower() == "hard")
+    truth = parse_truth(text)
+    try:
+        minimum = table.notation.integer(text) if truth is None else int(truth)
+    except ValueError:
+        minimum = -1
+    if not 0 <= minimum <= max(whole.min_member, 1):
+        raise ValueError(
+            f"{quoted(text)} is not yes, no, soft, hard or a number up to the row's pods"
+        )
+    if minimum > 1:
+        whole = TaskGroup(whole.name, minimum, whole.request, constraints=whole.constraints)
+    return GangSpec((whole,), NO_TIMEOUT_MS) if minimum else None
+
+
+def _parse_selector(text: str) -> Constraints:
+    return Constraints(node_selector=tuple(sorted(parse_labels(text).items())))
+
+
+@cache
+def _shared(request: Resources) -> Resources:
+    """One copy of each request, however many rows make it."""
+    return request

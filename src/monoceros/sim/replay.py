@@ -1,0 +1,104 @@
+"""Feeds a recording's inputs to the engine again, and compares what it decides."""
+
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from monoceros.engine import Engine
+from monoceros.model.effects import Bind, Effect
+from monoceros.model.inputs import Input
+from monoceros.recording import RecordingError, Segment, Step, read_recording
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first place where this engine departs from the one that was recorded."""
+
+    file: str
+    step: int
+    """Counted from the start of its run."""
+    at_ms: int
+    release: str
+    """Of the Monoceros that was recorded."""
+    inputs: tuple[Input, ...]
+    recorded: Effect | None = None
+    replayed: Effect | None = None
+    crash: str = ""
+
+
+@dataclass
+class Replay:
+    runs: int = 0
+    steps: int = 0
+    inputs: int = 0
+    decisions: int = 0
+    binds: int = 0
+    notes: list[str] = field(default_factory=list)
+    """What the recording lacks."""
+    damaged: bool = False
+    difference: Difference | None = None
+
+
+def replay(path: Path) -> Replay:
+    replayer = _Replayer()
+    for segment in read_recording(path):
+        replayer.play(segment)
+        if replayer.result.difference:
+            break
+    if not replayer.result.runs:
+        raise RecordingError(f"{path} holds no step to replay: the recording ends before its first")
+    return replayer.result
+
+
+class _Replayer:
+    def __init__(self) -> None:
+        self.result = Replay()
+        self._engine = Engine()
+        self._run = -1
+        self._step = 0
+
+    def play(self, segment: Segment) -> None:
+        if start := segment.start:
+            self._resume(segment, start.now_ms, start.steps_before)
+            for step in segment.steps():
+                self.result.difference = self._compare(step, segment.path.name, start.release)
+                if self.result.difference:
+                    return
+        if segment.torn:
+            self._note(f"{segment.path.name} ends part-way through a write; only that is lost")
+        if segment.damaged:
+            self.result.damaged = True
+            self._note(f"{segment.path.name} is damaged; the rest of that file was not replayed")
+
+    def _resume(self, segment: Segment, now_ms: int, steps_before: int) -> None:
+        same_run = segment.run == self._run
+        if same_run and steps_before == self._step:
+            self._engine.checkpoint()  # The recorded engine dropped its caches here.
+            return
+        if missing := steps_before - (self._step if same_run else 0):
+            self._note(f"{missing:,} steps before {segment.path.name} are not in the recording")
+        self.result.runs += not same_run
+        self._run, self._step = segment.run, steps_before
+        self._engine = Engine()
+        if segment.checkpoint:
+            self._engine.step(now_ms, segment.checkpoint, 0)
+
+    def _compare(self, step: Step, file: str, release: str) -> Difference | None:
+        self._step += 1
+        place = file, self._step, step.now_ms, release, step.inputs
+        try:
+            effects = self._engine.step(step.now_ms, step.inputs, step.budget)
+        except Exception as error:  # Reproducing a crash is one use of a replay.
+            return Difference(*place, crash=f"{type(error).__name__}: {error}")
+        self._engine.take_records()
+        for recorded, replayed in zip_longest(step.effects, effects):
+            if recorded != replayed:
+                return Difference(*place, recorded, replayed)
+            self.result.decisions += 1
+            self.result.binds += isinstance(recorded, Bind)
+        self.result.steps += 1
+        self.result.inputs += len(step.inputs)
+        return None
+
+    def _note(self, note: str) -> None:
+        self.result.notes.append(note)

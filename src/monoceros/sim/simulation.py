@@ -1,0 +1,195 @@
+"""Runs one scenario under one configuration, until nothing more can happen."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+
+from msgspec.structs import astuple, replace
+
+from monoceros.engine.explain import explain_pod
+from monoceros.model.cluster import Node
+from monoceros.model.explanation import Blocker, Explanation
+from monoceros.model.inputs import Configured, ObjectGone, ObjectSeen, PodGone, PodSeen
+from monoceros.model.pod import Pod
+from monoceros.model.policy import ROOT
+from monoceros.sim.cluster import VirtualCluster
+from monoceros.sim.configs import Config, queue_finder, queues_of
+from monoceros.sim.measure import Measurements, NodeLife, Quota
+from monoceros.sim.results import NeverRan, Result, Summary
+from monoceros.sim.scenario import NO_TIMEOUT_MS, Change, Scenario
+from monoceros.sim.submitter import MAX_RUNS, Fate, Submitter
+from monoceros.sim.timeline import EPOCH_MS
+
+_LONGEST_ROUTINE_DELAY_MS = 600_000
+"""Beyond the engine's own back-offs and grace times, other than those that users configure."""
+_NO_QUOTA = Quota({}, {})
+
+
+def simulate(
+    scenario: Scenario,
+    config: Config,
+    bind_latency_ms: int = 0,
+    on_progress: Callable[[int], None] = lambda ended_pods: None,
+) -> Result:
+    simulation = _Simulation(scenario, config)
+    simulation.cluster.link.bind_latency_ms = bind_latency_ms
+    simulation.run(on_progress)
+    return simulation.result()
+
+
+class _Simulation:
+    def __init__(self, scenario: Scenario, config: Config) -> None:
+        self._scenario = scenario
+        self._config = config
+        self._quotas: dict[str, Quota] = {}
+        self._nodes: dict[str, NodeLife] = {}
+        self._past_nodes: list[NodeLife] = []
+        self._last_change_ms = EPOCH_MS
+        self.cluster = VirtualCluster(
+            Configured(config.policy, replace(config.options, report=False))
+        )
+        self.cluster.api.groups = scenario.groups
+        find_queue = queue_finder(config.policy) if scenario.loose_queue_names else str
+        self._submitter = Submitter(self.cluster, scenario.submissions, find_queue)
+        self._submitter.on_start = self._note_quota
+        self._plan()
+
+    def run(self, on_progress: Callable[[int], None]) -> None:
+        cluster, submitter = self.cluster, self._submitter
+        patience_ms = self._patience_ms()
+        cluster.settle()
+        while not submitter.done and (next_ms := cluster.next_ms) is not None:
+            quiet_ms = next_ms - max(submitter.last_event_ms, self._last_change_ms)
+            if cluster.timeline.next_ms is None and quiet_ms > patience_ms:
+                return
+            cluster.advance(next_ms - cluster.now_ms)
+            on_progress(submitter.ended_pods)
+
+    def result(self) -> Result:
+        never_ran = self._never_ran()
+        pod_queues = self._pod_queues(never_ran)
+        nodes = [*self._past_nodes, *self._nodes.values()]
+        measured = Measurements(
+            self._scenario.submissions, self._submitter.attempts, pod_queues, nodes, EPOCH_MS
+        )
+        quotas = {queue: self._note_quota(queue) for queue in measured.queues}
+        figures = {queue: measured.figures(queue, quota) for queue, quota in quotas.items()}
+        longest_below_s = max(one.below_guarantee_s for one in figures.values())
+        overall = replace(figures.pop(ROOT), below_guarantee_s=longest_below_s)
+        summary = Summary(
+            *astuple(overall),
+            nodes=len(self._nodes),
+            queues=figures,
+            never_ran=list(never_ran.values()),
+            assumptions=self._assumptions(),
+        )
+        usage = {queue: measured.usage(queue, quota) for queue, quota in quotas.items()}
+        return Result(self._config.name, summary, usage, measured.waits_s, pod_queues)
+
+    def _plan(self) -> None:
+        scenario = self._scenario
+        shift_ms = EPOCH_MS - min((one.submit_ms for one in scenario.submissions), default=0)
+        for change in scenario.fixtures:
+            self._apply(change)
+        for at_ms, change in scenario.changes:
+            self.cluster.timeline.at(at_ms + shift_ms, self._apply, change)
+        for index, submission in enumerate(scenario.submissions):
+            self._submitter.plan(index, submission.submit_ms + shift_ms)
+
+    def _apply(self, change: Change) -> None:
+        api = self.cluster.api
+        self._last_change_ms = self.cluster.now_ms
+        match change:
+            case ObjectSeen(item):
+                api.put_object(item)
+            case ObjectGone(item):
+                api.remove_object(item)
+            case PodSeen(pod):
+                api.put_pod(pod, uid=f"background-{pod.uid}")
+            case PodGone(uid):
+                api.remove_pod(f"background-{uid}")
+        if isinstance(change, ObjectSeen | ObjectGone) and isinstance(change.object, Node):
+            self._note_node(change.object, present=isinstance(change, ObjectSeen))
+
+    def _note_node(self, node: Node, present: bool) -> None:
+        now_ms = self.cluster.now_ms
+        if last := self._nodes.pop(node.name, None):
+            self._past_nodes.append(NodeLife(last.capacity, last.from_ms, now_ms))
+        if present:
+            self._nodes[node.name] = NodeLife(node.capacity, now_ms)
+
+    def _note_quota(self, path: str) -> Quota:
+        """A dynamic queue is gone by the end, so its quota is read when a pod starts in it."""
+        if path not in self._quotas:
+            queue = self.cluster.engine.state.queues.by_path.get(path)
+            quota = Quota(dict(queue.guaranteed), dict(queue.account.limit)) if queue else _NO_QUOTA
+            self._quotas[path] = quota
+        return self._quotas[path]
+
+    def _patience_ms(self) -> int:
+        """After this long with no pod running or moving, no timer can change the result."""
+        gangs = (one.pod.gang for one in self._scenario.submissions if one.pod.gang)
+        timeouts_ms = [gang.timeout_ms for gang in gangs if gang.timeout_ms < NO_TIMEOUT_MS]
+        delays_ms = [q.behaviour.preemption_delay_ms for q in queues_of(self._config.policy.root)]
+        return sum(timeouts_ms) + max(delays_ms) + _LONGEST_ROUTINE_DELAY_MS
+
+    def _never_ran(self) -> dict[int, NeverRan]:
+        """By submission: its pods that did not finish, and why."""
+        submitter, submissions = self._submitter, self._scenario.submissions
+        finished = Counter(
+            one.submission for one in submitter.attempts if one.fate is Fate.FINISHED
+        )
+        waiting = {one.submission: uid for uid, one in reversed(submitter.open.items())}
+        explanations: dict[Hashable, Explanation | None] = {}
+        found = {}
+        for index, submission in enumerate(submissions):
+            if not (pods := submission.count - finished[index]):
+                continue
+            queue, blocker, reason = "", "stopped", f"stopped {MAX_RUNS:,} times, then given up"
+            if index in waiting:
+                pod = self.cluster.api.pods[waiting[index]]
+                if (kind := _kind_of(pod)) not in explanations:
+                    explanations[kind] = explain_pod(
+                        self.cluster.engine.state, pod.namespace, pod.name
+                    )
+                if explanation := explanations[kind]:
+                    queue, blocker, reason = (
+                        explanation.queue,
+                        explanation.blocker,
+                        explanation.summary,
+                    )
+            elif failure := submitter.failures.get(index):
+                rejected = failure.reason == "ApplicationRejected"
+                blocker, reason = (
+                    Blocker.REJECTED if rejected else Blocker.GANG_ROOM,
+                    failure.message,
+                )
+            found[index] = NeverRan(submission.pod.name, queue, pods, str(blocker), reason.strip())
+        return found
+
+    def _pod_queues(self, never_ran: dict[int, NeverRan]) -> list[str]:
+        queues = {index: one.queue for index, one in never_ran.items()}
+        queues |= {one.submission: one.queue for one in self._submitter.attempts if one.queue}
+        return [
+            queues[index]
+            for index, submission in enumerate(self._scenario.submissions)
+            for _ in range(submission.count)
+        ]
+
+    def _assumptions(self) -> list[str]:
+        assumptions = list(self._scenario.assumptions)
+        if any(attempt.fate is Fate.STOPPED for attempt in self._submitter.attempts):
+            assumptions.append(
+                "A pod that is preempted, or loses its node, is submitted again once it has "
+                "stopped, and runs from its beginning. Its wait is all its time spent pending."
+            )
+        if self._config.policy.resolver:
+            assumptions.append(
+                "A user whose groups are not given is in one group, of the same name."
+            )
+        return assumptions
+
+
+def _kind_of(pod: Pod) -> Hashable:
+    """Pods that are alike in these ways wait for the same reason."""
+    gang = pod.app_id if pod.gang else ""
+    return pod.request, pod.constraints, pod.namespace, pod.queue, pod.user, pod.groups, gang

@@ -1,0 +1,1 @@
+"""Whole simulated clusters under seeded faults. Run it with `python -m monoceros.sim.soak`."""

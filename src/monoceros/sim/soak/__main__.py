@@ -1,0 +1,103 @@
+"""Runs many seeds, or one with a trace of every step."""
+
+import argparse
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+from monoceros.model.effects import Effect
+from monoceros.model.inputs import Input
+from monoceros.sim.describe import describe
+from monoceros.sim.soak.referee import Violation
+from monoceros.sim.soak.run import Soak
+from monoceros.sim.timeline import EPOCH_MS
+
+_COMMAND = "python -m monoceros.sim.soak"
+_MAX_SHOWN_LENGTH = 300
+
+
+class Verdict(NamedTuple):
+    seed: int
+    steps: int
+    binds: int
+    failure: str
+
+
+def try_seed(seed: int) -> Verdict:
+    soak, failure = Soak(seed), ""
+    try:
+        soak.run()
+    except Violation as violation:
+        failure = str(violation)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        failure = f"{error!r} at {os.path.basename(frame.filename)}:{frame.lineno}"
+    return Verdict(seed, soak.steps, soak.referee.binds, failure)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        _COMMAND, description="Simulated clusters under seeded faults."
+    )
+    parser.add_argument("--seeds", type=_positive, default=1_000, help="how many (default: 1000)")
+    parser.add_argument("--first", type=int, default=0, help="the first seed (default: 0)")
+    parser.add_argument("--seed", type=int, help="run this one alone, and print every step")
+    parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="processes to use")
+    parser.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
+    options = parser.parse_args(arguments)
+    if options.seed is not None:
+        return _trace(options.seed)
+    started_s = time.monotonic()
+    verdicts = []
+    for verdict in _verdicts(range(options.first, options.first + options.seeds), options.jobs):
+        verdicts.append(verdict)
+        if verdict.failure:
+            print(f"seed {verdict.seed}: {verdict.failure[:_MAX_SHOWN_LENGTH]}", flush=True)
+            if options.fail_fast:
+                break
+    failed = [verdict.seed for verdict in verdicts if verdict.failure]
+    print(
+        f"{len(verdicts):,} seeds, {sum(one.steps for one in verdicts):,} audited steps, "
+        f"{sum(one.binds for one in verdicts):,} binds, {len(failed):,} failed, "
+        f"in {time.monotonic() - started_s:.0f} s"
+    )
+    if failed:
+        print(f"To see every step of one: {_COMMAND} --seed {failed[0]}")
+    return 1 if failed else 0
+
+
+def _verdicts(seeds: range, jobs: int | None) -> Iterator[Verdict]:
+    if jobs == 1:
+        yield from map(try_seed, seeds)
+        return
+    with ProcessPoolExecutor(jobs) as pool:
+        yield from pool.map(try_seed, seeds, chunksize=10)
+
+
+def _trace(seed: int) -> int:
+    def show(now_ms: int, inputs: list[Input], budget: int, effects: list[Effect]) -> None:
+        for arrow, values in (("<-", inputs), ("->", effects)):
+            for value in values:
+                print(f"{(now_ms - EPOCH_MS) / 1000:9.3f} {arrow} {describe(value)}")
+
+    try:
+        Soak(seed, show).run()
+    except Violation as violation:
+        print(f"seed {seed}: {violation}")
+        return 1
+    print(f"seed {seed}: passed")
+    return 0
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

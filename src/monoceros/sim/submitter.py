@@ -1,0 +1,154 @@
+"""Plays the users and their job controllers, and notes what the API server shows of each pod."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from itertools import accumulate
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from monoceros.model.effects import Effect, FailPod
+from monoceros.model.inputs import Input
+from monoceros.model.pod import GangSpec, Pod
+from monoceros.sim.cluster import VirtualCluster
+from monoceros.sim.scenario import Submission
+
+MAX_RUNS = 1_000
+"""A pod that has been stopped this often is given up, so that every simulation ends."""
+
+
+class Fate(Enum):
+    OPEN = auto()
+    FINISHED = auto()
+    STOPPED = auto()
+    """Preempted, or its node was lost."""
+    FAILED = auto()
+    """By the scheduler, before it started."""
+
+
+class Attempt(Struct, gc=False, eq=False):
+    """One pod object. A pod that is stopped is made again, as a further attempt."""
+
+    submission: int
+    number: int
+    """Among all pods of the scenario. Attempts at one pod share it."""
+    created_ms: int
+    run: int = 1
+    started_ms: int | None = None
+    ended_ms: int | None = None
+    queue: str = ""
+    preempted: bool = False
+    fate: Fate = Fate.OPEN
+
+
+class Submitter:
+    def __init__(
+        self,
+        cluster: VirtualCluster,
+        submissions: list[Submission],
+        find_queue: Callable[[str], str],
+    ) -> None:
+        self.attempts: list[Attempt] = []
+        self.open: dict[str, Attempt] = {}
+        self.failures: dict[int, FailPod] = {}
+        """By submission."""
+        self.ended_pods = 0
+        self.last_event_ms = cluster.now_ms
+        self.on_start: Callable[[str], None] = lambda queue: None
+        self._cluster = cluster
+        self._submissions = submissions
+        self._find_queue = find_queue
+        self._first_numbers = [0, *accumulate(one.count for one in submissions)]
+        self._created = [0] * len(submissions)
+        self._open_counts = [0] * len(submissions)
+        self._stopped: dict[int, list[Attempt]] = {}
+        self._planned = 0
+        cluster.api.pod_watchers.append(self._on_pod)
+        cluster.step_watchers.append(self._on_step)
+
+    @property
+    def done(self) -> bool:
+        return not self.open and not self._planned
+
+    def plan(self, index: int, at_ms: int) -> None:
+        submission = self._submissions[index]
+        self._later(at_ms, self._create_new, index, submission.parallelism or submission.count)
+
+    def _later(
+        self, at_ms: int, action: Callable[[int, int], None], index: int, count: int
+    ) -> None:
+        self._planned += 1
+        self._cluster.timeline.at(at_ms, action, index, count)
+
+    def _create_new(self, index: int, most: int) -> None:
+        self._planned -= 1
+        submission = self._submissions[index]
+        for _ in range(min(most, submission.count - self._created[index])):
+            number = self._first_numbers[index] + self._created[index]
+            self._created[index] += 1
+            self._create(submission.pod, Attempt(index, number, self._cluster.now_ms))
+
+    def _create_again(self, index: int, run: int) -> None:
+        """A gang that was stopped whole comes back as a new gang, once its last pod has gone."""
+        self._planned -= 1
+        pod, stopped = self._submissions[index].pod, self._stopped.pop(index, [])
+        if pod.gang and len(pod.gang.groups) == 1 and not self._open_counts[index]:
+            gang = _at_most(pod.gang, len(stopped))
+            if self._submissions[index].count >= pod.gang.groups[0].min_member:
+                pod = replace(pod, app_id=f"{pod.app_id} (run {run})", gang=gang)
+        for last in stopped:
+            self._create(pod, Attempt(index, last.number, self._cluster.now_ms, last.run + 1))
+
+    def _create(self, pod: Pod, attempt: Attempt) -> None:
+        index = attempt.submission
+        submission = self._submissions[index]
+        position = attempt.number - self._first_numbers[index] + 1
+        name = pod.name if submission.count == 1 else f"{pod.name}[{position}]"
+        queue = self._find_queue(pod.queue)
+        self.open[self._cluster.submit(pod, submission.duration_ms, name=name, queue=queue)] = (
+            attempt
+        )
+        self.attempts.append(attempt)
+        self._open_counts[index] += 1
+        self.last_event_ms = self._cluster.now_ms
+
+    def _on_pod(self, before: Pod | None, after: Pod | None) -> None:
+        if before is None or (attempt := self.open.get(before.uid)) is None:
+            return
+        if after is None or after.finished:
+            attempt.preempted = before.preempted
+            del self.open[before.uid]
+            self._end(attempt, finished=after is not None)
+        elif after.node and attempt.started_ms is None:
+            assert after.stamp is not None
+            attempt.started_ms = self.last_event_ms = self._cluster.now_ms
+            attempt.queue = after.stamp.queue
+            self.on_start(attempt.queue)
+
+    def _end(self, attempt: Attempt, finished: bool) -> None:
+        index = attempt.submission
+        attempt.ended_ms = self.last_event_ms = now_ms = self._cluster.now_ms
+        self._open_counts[index] -= 1
+        if attempt.started_ms is None:
+            attempt.fate = Fate.FAILED
+        else:
+            attempt.fate = Fate.FINISHED if finished else Fate.STOPPED
+        if attempt.fate is Fate.STOPPED and attempt.run < MAX_RUNS:
+            self._stopped.setdefault(index, []).append(attempt)
+            self._later(now_ms, self._create_again, index, attempt.run + 1)
+            return
+        self.ended_pods += 1
+        if attempt.fate is Fate.FINISHED and self._created[index] < self._submissions[index].count:
+            self._later(now_ms, self._create_new, index, 1)
+
+    def _on_step(
+        self, now_ms: int, inputs: list[Input], budget: int, effects: list[Effect]
+    ) -> None:
+        for effect in effects:
+            if isinstance(effect, FailPod) and (attempt := self.open.get(effect.pod.uid)):
+                self.failures.setdefault(attempt.submission, effect)
+
+
+def _at_most(gang: GangSpec, members: int) -> GangSpec:
+    (group,) = gang.groups
+    return replace(gang, groups=(replace(group, min_member=min(group.min_member, members)),))

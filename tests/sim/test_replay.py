@@ -1,0 +1,135 @@
+"""`monoceros replay`, and a recording as a workload."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from monoceros.model.effects import Bind
+from monoceros.recording import Recorder, read_recording
+from monoceros.recording import recorder as recorder_module
+from tests.support.recorded import one_node_cluster, pod, recording
+from tests.support.simulate import queues_yaml, run
+
+FIRST_VERSION = Path(__file__).parent / "recording-v1"
+
+
+@pytest.fixture
+def history(tmp_path):
+    """A borrower fills the node for 1,000 s, and from 100 s the owner waits for it."""
+    cluster = one_node_cluster()
+    with recording(cluster, tmp_path / "history"):
+        cluster.settle()
+        cluster.submit(pod("borrower", 4), 1_000_000)
+        cluster.advance(100_000)
+        cluster.submit(pod("owner", 4, "root.prod"), 50_000)
+        cluster.advance(2_000_000)
+    return tmp_path / "history"
+
+
+def simulated(folder, *flags):
+    return json.loads(run("simulate", "--json", "--workload", folder, *flags).stdout)
+
+
+def test_every_decision_is_reproduced(history):
+    result = run("replay", history)
+
+    assert result.exit_code == 0
+    assert "Reproduced every decision" in result.stdout
+    assert "(2 binds)" in result.stdout
+
+
+def test_first_decision_that_differs_is_shown(history, tmp_path):
+    forger = Recorder(tmp_path / "forged", list)
+    for step in next(read_recording(history)).steps():
+        effects = [
+            replace(one, node="n9") if isinstance(one, Bind) else one for one in step.effects
+        ]
+        forger.record(step.now_ms, step.inputs, step.budget, effects)
+    forger.close()
+
+    result = run("replay", tmp_path / "forged")
+
+    assert result.exit_code == 1
+    assert "recorded: Bind pod=ns/borrower node=n9" in result.stdout
+    assert "replayed: Bind pod=ns/borrower node=n1" in result.stdout
+
+
+def test_torn_tail_is_noted_and_the_rest_replayed(history):
+    (file,) = history.iterdir()
+    with file.open("ab") as end:
+        end.write(b"\xff\x00\x00\x00half a frame")
+
+    result = run("replay", history)
+
+    assert result.exit_code == 0
+    assert "part-way" in result.stdout
+    assert "(2 binds)" in result.stdout
+
+
+def test_replay_starts_from_a_checkpoint_once_the_start_is_pruned(tmp_path, monkeypatch):
+    monkeypatch.setattr(recorder_module, "_FLUSH_S", 0.001)
+    cluster = one_node_cluster()
+    with recording(cluster, tmp_path, max_bytes=40_000) as recorder:
+        number = 0
+        while (tmp_path / "run-0001-000001.rec").exists() and not recorder.failure:
+            number += 1
+            cluster.submit(pod(f"job{number}", 1 + number % 3), 10_000)
+            cluster.advance(7_000)
+            time.sleep(0.002)
+
+    result = json.loads(run("replay", "--json", tmp_path).stdout)
+
+    assert (recorder.failure, result["difference"]) == ("", None)
+    assert result["binds"] > 0
+    assert "not in the recording" in result["notes"][0]
+
+
+@pytest.mark.parametrize("name", ["missing", "."])
+def test_folder_without_a_recording_is_refused(tmp_path, name):
+    result = run("replay", tmp_path / name)
+
+    assert result.exit_code == 1
+    assert result.stderr.startswith("monoceros: ")
+
+
+def test_history_is_tried_under_a_new_configuration(history, simulator):
+    new = queues_yaml("{name: spare}", "{name: prod, resources: {guaranteed: {vcore: 4}}}")
+
+    result = simulated(history, "--config", "recorded", "--config", simulator.file("new.yaml", new))
+
+    before, after = (one["queues"]["root.prod"]["wait_s"]["max"] for one in result["configs"])
+    assert (before, after) == (900, 30)
+    assert result["configs"][0]["assumptions"]
+
+
+def test_history_across_a_restart_states_what_it_assumes(tmp_path):
+    cluster = one_node_cluster()
+    cluster.submit(pod("foreign", 1, ours=False, node="n1"))
+    with recording(cluster, tmp_path):
+        cluster.submit(pod("unseen-end", 3), 100_000)
+        cluster.submit(pod("endless", 1))
+        cluster.submit(pod("hopeless", 9))
+        cluster.advance(10_000)
+    cluster.timeline.now_ms += 190_000
+    cluster.timeline.run_due()
+    cluster.restart()
+    with recording(cluster, tmp_path):
+        cluster.settle()
+
+    result = simulated(tmp_path)
+
+    assert result["pods"] == {"total": 3, "finished": 2, "never_placed": 1, "unfinished": 0}
+    assert result["wait_s"]["max"] == 200
+    assert sum("(1 pod)" in text for text in result["assumptions"]) == 2
+    assert "2 runs" in run("replay", tmp_path).stdout
+
+
+def test_recording_in_the_first_format_still_reads():
+    steps = [step for segment in read_recording(FIRST_VERSION) for step in segment.steps()]
+
+    binds = [(one.pod.name, one.node) for s in steps for one in s.effects if isinstance(one, Bind)]
+    assert binds == [("borrower", "n1"), ("owner", "n1")]
+    assert simulated(FIRST_VERSION)["wait_s"]["max"] == 900

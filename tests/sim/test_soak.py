@@ -1,0 +1,35 @@
+"""A few seeds of the soak, and that its referee needs no help from the engine's audit."""
+
+import pytest
+
+from monoceros.engine.accounts import Account
+from monoceros.sim.soak.__main__ import main, try_seed
+
+
+@pytest.mark.parametrize("first", range(0, 150, 50))
+def test_clusters_come_through_their_faults(first):
+    verdicts = [try_seed(seed) for seed in range(first, first + 50)]
+
+    assert [(one.seed, one.failure) for one in verdicts if one.failure] == []
+    assert sum(one.binds for one in verdicts) > 50
+
+
+def test_seed_reproduces_every_step(capsys):
+    traces = []
+    for _ in range(2):
+        main(["--seed", "1"])
+        traces.append(capsys.readouterr().out)
+
+    assert traces[0] == traces[1]
+    assert "-> Bind" in traces[0]
+
+
+def test_overfilled_quota_is_reported_with_its_seed(monkeypatch, capsys):
+    monkeypatch.setattr(Account, "covers", lambda account, request: True)
+    monkeypatch.setattr("monoceros.sim.soak.run.audit", lambda state: [])
+
+    assert main(["--seeds", "200", "--jobs", "1", "--fail-fast"]) == 1
+
+    printed = capsys.readouterr().out
+    assert "overfilled" in printed
+    assert "--seed " in printed

@@ -1,0 +1,127 @@
+"""CSV files read the same however they were saved, and a bad one is refused by place."""
+
+import gzip
+
+import pytest
+
+from monoceros.sim.readers import read_scenario
+from monoceros.sim.scenario import InputError
+
+NODES = "name,cpu,memory\nn1,4,16Gi\n"
+HEADER = "name,submit,duration,cpu,memory"
+CLEAN = f"{HEADER},pods\nå,0,90,0.5,1.5Gi,2\nb,3600,1500,2,512Mi,1\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(workload, nodes=NODES):
+        for name, content in (("jobs.csv", workload), ("nodes.csv", nodes)):
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
+        return read_scenario(tmp_path / "nodes.csv", tmp_path / "jobs.csv", 0, 0)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+        "sep=;\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1500", "1.500"),
+        "Jobs, by name,,,,\n,,,,,\n" + CLEAN.replace(HEADER, HEADER.upper()) + ",,,,,\n\n",
+        CLEAN.replace("0.5", '"0,5"').replace("1.5Gi", '"1,5 GiB"').replace(",2\n", ',"2,0"\n'),
+        CLEAN.replace("1500", '"1,500"').replace("0.5", "500m").replace(",90,", ",00:01:30,"),
+        CLEAN.replace(",0,90", ",2024-03-01T09:00:00+01:00,1m30s").replace(
+            "3600", "2024-03-01 09:00"
+        ),
+        CLEAN.replace(",0,", ",31.01.2024 23:30,").replace("3600", "01.02.2024 00:30"),
+        CLEAN.replace(",0,", ",1/31/2024 11:30 PM,").replace("3600", "2/1/2024 12:30 AM"),
+        CLEAN.replace(",0,", ",01/02/2024 09:00,").replace("3600", "01/02/2024 10:00"),
+        "Pods,Memory (GiB),CPUs,Duration [min],Submit,Name\n2,1.5,.5,1.5,0,å\n,0.5,2,25,1h,b",
+    ],
+    ids=lambda _: "",
+)
+def test_saved_forms_read_the_same(read, saved):
+    assert read(saved) == read(CLEAN)
+
+
+def test_clean_file_has_the_right_values(read):
+    first, second = read(CLEAN).submissions
+
+    assert dict(first.pod.request) == {"vcore": 500, "memory": 3 * 2**29, "pods": 1}
+    assert (first.count, first.duration_ms, second.submit_ms) == (2, 90_000, 3_600_000)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("a,0,10,lots,1Gi", r"line 2, column 4 \(cpu\): 'lots' is not a quantity"),
+        ("a,0,10,1,1Gi\n\nb,0,-5,1,1Gi", r"line 4, column 3 \(duration\): '-5' is negative"),
+        ("a,0,10,1", r"line 2, column 5 \(memory\): it is empty"),
+        ("a,0,10,0,5,1Gi", "line 2, column 6: the row has more cells"),
+        ("a,0,10,1,512m", "thousandths of a byte"),
+        ("a,0,1e99,1,1Gi", "over 100 years"),
+        ("a,0,nan,1,1Gi", "is not seconds or a duration"),
+        ("a,0,1,1e99,1Gi", "too large"),
+        ('a,0,"1,500",1,1Gi', "'1,500' is ambiguous"),
+        ("a,01/02/2024,1,1,1Gi\nb,02/02/2024,1,1,1Gi", "the day or the month may come first"),
+        ("a,2024-01-02,1,1,1Gi\nb,30,1,1,1Gi", "line 3.*since line 2 has a date"),
+        ("a,2024-13-45,1,1,1Gi", "is not a date"),
+    ],
+)
+def test_bad_row_is_named_by_line_and_column(read, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(f"{HEADER}\n{rows}")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"PK\x03\x04", "save its sheet as CSV"),
+        (b"\x89PNG\0\0\0", "is not text"),
+        (b"name,submit,cpu,memory\n", "has no column duration"),
+        (HEADER.encode() + b",pods\na,0,1,1,1Gi,1e12", "is not between"),
+    ],
+)
+def test_wrong_kind_of_file_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_misspelt_column_is_pointed_out(read):
+    (warning,) = read(f"{HEADER},priorty\na,0,1,1,1Gi,5").warnings
+
+    assert "Did you mean 'priority'?" in warning
+
+
+def test_row_of_nodes_is_several_labelled_nodes(read):
+    scenario = read(CLEAN, 'name,cpu,memory,count,gpu,labels\ng,8,1Ti,2,4,"zone=a, disk=fast"')
+
+    first, second = (change.object for change in scenario.fixtures)
+    assert (first.name, second.name) == ("g-1", "g-2")
+    assert first.labels == {"kubernetes.io/hostname": "g-1", "zone": "a", "disk": "fast"}
+    assert dict(second.capacity)["nvidia.com/gpu"] == 4
+
+
+def test_alibaba_pod_lasts_from_scheduling_or_else_creation(read):
+    scenario = read(
+        "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,qos,pod_phase,"
+        "creation_time,deletion_time,scheduled_time\n"
+        "a,1500,1024,1,250,,LS,Running,10,100,40\n"
+        "b,1000,0,0,0,,BE,Pending,20,50,\n",
+        "sn,cpu_milli,memory_mib,gpu,model\nn,32000,262144,2,T4\n",
+    )
+
+    first, second = scenario.submissions
+    assert (first.submit_ms, first.duration_ms, second.duration_ms) == (10_000, 60_000, 30_000)
+    assert dict(first.pod.request) == {
+        "vcore": 1500,
+        "memory": 2**30,
+        "nvidia.com/gpu": 1,
+        "pods": 1,
+    }
