@@ -1,6 +1,7 @@
 """The keys of the two ConfigMaps, merged, with compressed entries unpacked."""
 
 import base64
+import binascii
 import gzip
 import io
 import zlib
@@ -36,14 +37,23 @@ def unpacked_key(binary_key: str) -> str | None:
 def unpack(key: str, encoded: str) -> str:
     """The text of one `binaryData` entry. Raises ConfigError."""
     try:
-        packed = base64.b64decode("".join(encoded.split()), validate=True)
+        return gunzip(base64.b64decode("".join(encoded.split()).encode(), validate=True)).decode()
+    except binascii.Error:
+        cause = "is not in base64"
+    except UnicodeError:
+        cause = "does not unpack to UTF-8 text"
+    except ValueError as error:
+        cause = str(error)
+    raise ConfigError([Problem(f"the binaryData entry {cause}", path=key)])
+
+
+def gunzip(packed: bytes) -> bytes:
+    """Raises ValueError, whose text completes a sentence about the data."""
+    try:
         with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
             data = stream.read(MAX_TEXT_BYTES + 1)
-        if len(data) <= MAX_TEXT_BYTES:
-            return data.decode()
-        cause = f"unpacks to more than the limit of {MAX_TEXT_BYTES // 2**20} MiB"
-    except UnicodeDecodeError:
-        cause = "does not unpack to UTF-8 text"
-    except (OSError, EOFError, ValueError, zlib.error) as error:
-        cause = f"is not gzip data in base64 ({error})"
-    raise ConfigError([Problem(f"the binaryData entry {cause}", path=key)])
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"is not whole gzip data: {error}") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise ValueError(f"unpacks to more than the limit of {MAX_TEXT_BYTES // 2**20} MiB")
+    return data

@@ -26,7 +26,8 @@ class Problem(Struct, frozen=True):
         """Everything but the line."""
         other = f" (see line {self.other_line})" if self.other_line not in (0, self.line) else ""
         advice = self.suggestion and f". {self.suggestion}"
-        return (self.path and f"{self.path}: ") + self.message + other + advice
+        path = self.path if self.path.isprintable() else quoted(self.path)
+        return (path and f"{path}: ") + self.message + other + advice
 
     def __str__(self) -> str:
         return f"line {self.line}: {self.detail}" if self.line else self.detail

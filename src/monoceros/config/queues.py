@@ -38,6 +38,10 @@ class Loaded:
     def checksum(self) -> str:
         return self.policy.checksum
 
+    @property
+    def is_default(self) -> bool:
+        return self.checksum == checksum_of(DEFAULT_QUEUES)
+
 
 def load_queues(text: str) -> Loaded:
     """Raises ConfigError with every error. The empty text means the default configuration."""

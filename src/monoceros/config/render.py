@@ -83,7 +83,8 @@ def _value(value: Any, for_json: bool) -> Any:
         return {key: _value(value[key], for_json) for key in sorted(value)}
     if isinstance(value, float) and not math.isfinite(value):
         return 0
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    whole = isinstance(value, float) and value.is_integer() and value < 2**53
+    return int(value) if whole else value
 
 
 def _block(mapping: dict[str, Any], indent: int) -> Iterator[str]:

@@ -119,6 +119,14 @@ def read_settings(defaults_map: ConfigMap | None, configs_map: ConfigMap | None)
 
 def parse_settings(raw: Mapping[str, str]) -> Settings:
     """Raises ConfigError if a value that has no safe fallback is malformed."""
+    settings, errors = salvage_settings(raw)
+    if errors:
+        raise ConfigError(errors, settings.warnings)
+    return settings
+
+
+def salvage_settings(raw: Mapping[str, str]) -> tuple[Settings, list[Problem]]:
+    """The settings with defaults for the malformed values, and the errors about those."""
     values: dict[str, object] = {}
     log_levels: dict[str, int] = {}
     errors: list[Problem] = []
@@ -138,7 +146,5 @@ def parse_settings(raw: Mapping[str, str]) -> Settings:
                 errors.append(Problem(str(error), path=name))
             else:
                 warnings.append(Problem(f"{error}, so the default applies", path=name))
-    if errors:
-        raise ConfigError(errors, warnings)
     settings = Settings(raw=dict(raw), warnings=tuple(warnings), log_levels=log_levels)
-    return replace(settings, **values)
+    return replace(settings, **values), errors

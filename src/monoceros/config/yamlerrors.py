@@ -23,7 +23,7 @@ def explain_yaml_error(error: yaml.YAMLError, text: str) -> Problem:
         return Problem(f"the character U+{error.character:04X} is not allowed in YAML", line)
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return Problem(f"invalid YAML: {error}")
-    lines = text.removeprefix("\ufeff").removesuffix("\n").split("\n")
+    lines = text.removesuffix("\n").split("\n")
     cause = error.problem or ""
     found = min(error.problem_mark.line, len(lines) - 1)
     began = min(error.context_mark.line, found) if error.context_mark else found

@@ -1,6 +1,6 @@
 """YAML as a tree of nodes that know their lines, within limits of size, depth and aliasing.
 
-Nothing here interprets a scalar. The parser is libyaml, of which Go's yaml.v3 is a port.
+Nothing here interprets a scalar.
 """
 
 import re
@@ -12,7 +12,7 @@ import yaml
 
 from monoceros.config.configmaps import MAX_TEXT_BYTES
 from monoceros.config.problems import ConfigError, Problem, quoted
-from monoceros.config.yamlerrors import explain_yaml_error
+from monoceros.config.yamldialect import parse_events
 
 MAX_DEPTH = 210
 MAX_VALUES = 500_000
@@ -31,9 +31,7 @@ class Scalar:
     """As written, such as `!!int`; usually empty."""
     style: str
     """The quote or block indicator; empty when plain."""
-    start: int = 0
-    end: int = 0
-    """Offsets in the source."""
+    column: int = 0
 
 
 @dataclass(slots=True)
@@ -66,24 +64,21 @@ class _Extent:
     closed: bool = True
 
 
-def read_documents(text: str, strict_version: bool = True) -> Iterator[Node]:
-    """Each document, parsed only when it is asked for. Raises ConfigError."""
+def read_documents(text: str, strict: bool = True) -> Iterator[Node]:
+    """Each document, parsed only when it is asked for. Raises ConfigError.
+
+    Without `strict` it takes a little more than YuniKorn would, for files that others read.
+    """
     if found := _SURROGATE.search(text):
         _refuse(text.count("\n", 0, found.start()) + 1, "the text is not valid UTF-8")
     if len(text) > MAX_TEXT_BYTES or len(text.encode()) > MAX_TEXT_BYTES:
         _refuse(0, f"the text is larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB")
     composer = _Composer()
-    try:
-        for event in yaml.parse(text, Loader=yaml.CBaseLoader):
-            if isinstance(event, yaml.DocumentEndEvent):
-                yield composer.document
-            elif not isinstance(event, yaml.DocumentStartEvent):
-                composer.take(event)
-            elif strict_version and event.version not in (None, (1, 1)):
-                line = text.count("\n", 0, text.find("%YAML")) + 1
-                _refuse(line, "only YAML 1.1 is read", "Remove the %YAML line.")
-    except yaml.YAMLError as error:
-        raise ConfigError([explain_yaml_error(error, text)]) from None
+    for event in parse_events(text, strict):
+        if isinstance(event, yaml.DocumentEndEvent):
+            yield composer.document
+        else:
+            composer.take(event)
 
 
 class _Composer:
@@ -101,8 +96,7 @@ class _Composer:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             tag = "" if event.tag in (None, "!") else event.tag.replace(_STANDARD_TAG, "!!")
-            span = event.start_mark.index, event.end_mark.index
-            scalar = Scalar(line, event.value, tag, event.style or "", *span)
+            scalar = Scalar(line, event.value, tag, event.style or "", event.start_mark.column)
             self._attach(self._begin(_Extent(scalar, characters=len(event.value)), event.anchor))
         elif isinstance(event, yaml.CollectionStartEvent):
             node = Mapping(line) if isinstance(event, yaml.MappingStartEvent) else Sequence(line)
@@ -152,5 +146,5 @@ class _Composer:
         parent.depth = max(parent.depth, child.depth + 1)
 
 
-def _refuse(line: int, message: str, advice: str = "") -> NoReturn:
-    raise ConfigError([Problem(message, line, suggestion=advice)])
+def _refuse(line: int, message: str) -> NoReturn:
+    raise ConfigError([Problem(message, line)])

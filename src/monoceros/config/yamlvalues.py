@@ -35,6 +35,7 @@ _TAG_TYPES: dict[str, tuple[type, ...]] = {
 _OCTAL = re.compile(r"[+-]?0[0-7]+")
 _INTEGER = re.compile(r"[+-]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[+-]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][+-]?[0-9]+)?")
+_DATE = re.compile(r"[0-9]{4}-[0-9][0-9]?-[0-9][0-9]?")
 _MAX_NUMBER_LENGTH = 400
 
 
@@ -43,6 +44,8 @@ def resolve(scalar: Scalar) -> str | bool | int | float | None:
     if scalar.tag == "!!binary":
         packed = scalar.text.replace("\n", "")
         return base64.b64decode(packed, validate=True).decode(errors="replace")
+    if scalar.tag == "!!timestamp" and not _DATE.match(scalar.text):
+        raise ValueError(f"{quoted(scalar.text)} is not a date")
     if scalar.tag not in _TAG_TYPES:
         return scalar.text if scalar.tag or scalar.style else _resolve_plain(scalar.text)
     value = _resolve_plain(scalar.text)
@@ -72,7 +75,7 @@ def is_octal(scalar: Scalar) -> bool:
 def _resolve_plain(text: str) -> str | bool | int | float | None:
     if text in _CONSTANTS:
         return _CONSTANTS[text]
-    if text[0] not in "+-.0123456789" or len(text) > _MAX_NUMBER_LENGTH:
+    if text[0] not in "+-.0123456789" or text.startswith("._") or len(text) > _MAX_NUMBER_LENGTH:
         return text
     digits = text.replace("_", "")
     if _OCTAL.fullmatch(digits) or _INTEGER.fullmatch(digits):

@@ -1,0 +1,95 @@
+"""Runs the admission controller until it is told to stop."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+from aiohttp import web
+
+from monoceros.admission.facts import Facts
+from monoceros.admission.registration import Endpoint
+from monoceros.admission.server import application
+from monoceros.admission.trust import SECRET, Trust
+from monoceros.config import Settings
+from monoceros.kube.client import Client, connect
+from monoceros.kube.errors import ApiError
+
+_DRAIN_S = 5
+
+log = structlog.get_logger("admission")
+
+
+class StartError(Exception):
+    """The controller cannot start. Its text is a sentence."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    kubeconfig: Path | None
+    namespace: str
+    host: str
+    """Empty for every interface."""
+    port: int
+    url: str | None
+    on_settings: Callable[[Settings], object]
+
+
+async def run(launch: Launch) -> None:
+    """Returns on SIGTERM or SIGINT. Raises StartError or CredentialsError."""
+    loop = asyncio.get_running_loop()
+    # Until there is a certificate there is none to renew, and the default action is to die.
+    loop.add_signal_handler(signal.SIGUSR1, lambda: None)
+    async with connect(launch.kubeconfig) as client:
+        serving = asyncio.create_task(_serve(client, launch))
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(stop, serving.cancel)
+        await asyncio.wait([serving])
+    if not serving.cancelled():
+        serving.result()
+
+
+async def _serve(client: Client, launch: Launch) -> None:
+    def endpoint() -> Endpoint:
+        return Endpoint(facts.settings.admission_service, launch.namespace, launch.url)
+
+    def on_settings(settings: Settings) -> None:
+        launch.on_settings(settings)
+        trust.check_soon()
+
+    facts = Facts(client, launch.namespace, on_settings)
+    trust = Trust(client, launch.namespace, endpoint)
+    app = application(facts, launch.namespace, trust.published)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_S)
+    await runner.setup()
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            await facts.start(tasks)
+            await _start(trust, runner, launch)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, trust.reissue_soon)
+            await trust.keep(tasks)
+    except* StartError as errors:
+        raise errors.exceptions[0] from None
+    finally:
+        # The registration stays, for the other replicas and for our successor.
+        await runner.cleanup()
+
+
+async def _start(trust: Trust, runner: web.AppRunner, launch: Launch) -> None:
+    try:
+        await trust.prepare()
+    except ApiError as error:
+        raise StartError(f"cannot keep the Secret {launch.namespace}/{SECRET}: {error}") from None
+    try:
+        site = web.TCPSite(runner, launch.host or None, launch.port, ssl_context=trust.context)
+        await site.start()
+    except OSError as error:
+        place = f"{launch.host}:{launch.port}"
+        raise StartError(f"cannot listen on {place}: {error.strerror or error}") from None
+    try:
+        await trust.publish()
+    except ApiError as error:
+        raise StartError(f"cannot register the webhooks: {error}") from None
+    log.info("Admitting", host=launch.host, port=launch.port)

@@ -1,0 +1,94 @@
+"""`monoceros validate`: checks a configuration without a cluster."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monoceros.cli.errors import fail, printable
+
+if TYPE_CHECKING:
+    from monoceros.config import LoadedFile, Problem
+    from monoceros.model.policy import QueueSpec
+
+
+def validate(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="The file to check, or - for standard input.")
+    ],
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on warnings too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Check a queues.yaml, a ConfigMap or Helm values. Exits 1 if there are errors.
+
+    \b
+    Examples:
+      monoceros validate queues.yaml
+      monoceros validate --strict values.yaml
+      kubectl get configmaps -n yunikorn -o yaml | monoceros validate -
+    """
+    from monoceros.config import ConfigError, load_file
+
+    data = _read(file)
+    errors: tuple[Problem, ...] = ()
+    try:
+        loaded = load_file(data)
+        warnings, verdict = loaded.warnings, f"valid, {_contents(loaded)}"
+    except ConfigError as refusal:
+        errors, warnings = refusal.problems, refusal.warnings
+        verdict = _counted(len(errors), "error")
+    if as_json:
+        lists = {"errors": _as_json(errors), "warnings": _as_json(warnings)}
+        print(json.dumps({"valid": not errors, **lists}, indent=2))
+    else:
+        _print_report("<stdin>" if file == "-" else file, errors, warnings, verdict)
+    if errors or (strict and warnings):
+        raise typer.Exit(1)
+
+
+def _read(file: str) -> bytes:
+    from monoceros.config.configmaps import MAX_TEXT_BYTES
+
+    try:
+        if file == "-":
+            return sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)
+        with Path(file).open("rb") as stream:
+            return stream.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        fail(f"cannot read {file}: {error.strerror}")
+
+
+def _print_report(
+    name: str, errors: "tuple[Problem, ...]", warnings: "tuple[Problem, ...]", verdict: str
+) -> None:
+    lines = [
+        f"{name}:{problem.line}: {severity}: {problem.detail}"
+        if problem.line
+        else f"{name}: {severity}: {problem.detail}"
+        for severity, problems in (("error", errors), ("warning", warnings))
+        for problem in problems
+    ]
+    caveat = f", {_counted(len(warnings), 'warning')}" if warnings else ""
+    text = printable("\n".join([*lines, f"{name}: {verdict}{caveat}"]))
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def _as_json(problems: "tuple[Problem, ...]") -> list[dict[str, object]]:
+    fields = ("line", "path", "message", "suggestion")
+    return [{field: getattr(problem, field) for field in fields} for problem in problems]
+
+
+def _contents(loaded: "LoadedFile") -> str:
+    if loaded.queues.is_default:
+        return "no queues, so the default configuration applies"
+    return _counted(_queue_count(loaded.queues.policy.root), "queue")
+
+
+def _queue_count(queue: "QueueSpec") -> int:
+    return 1 + sum(map(_queue_count, queue.children))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

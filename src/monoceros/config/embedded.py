@@ -1,0 +1,143 @@
+"""The ConfigMaps inside a file of manifests or of Helm values, with the line of every entry."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from monoceros.config.configmaps import DEFAULTS_MAP, unpack, unpacked_key
+from monoceros.config.problems import ConfigError, Report, did_you_mean, quoted
+from monoceros.config.yamltree import Mapping, Node, Scalar, Sequence
+from monoceros.config.yamlvalues import OLD_BOOLEANS, entries, is_null, resolve
+
+_HELM_DEFAULTS = "yunikornDefaults"
+_HELM_QUEUES = "configuration"
+_OTHER_HELM_KEYS = frozenset(
+    {"admissionController", "embedAdmissionController", "enableWebService", "image", "ingress"}
+    | {"imagePullSecrets", "replicaCount", "service", "serviceAccount", "web"}
+)
+_CONFIG_MAP_KEYS = ("apiVersion", "kind", "metadata", "data", "binaryData", "immutable")
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    line: int
+    """Of its key."""
+    source: Scalar | None = None
+    """None if it was compressed."""
+
+
+@dataclass
+class EmbeddedMap:
+    name: str
+    line: int
+    data: dict[str, Entry] = field(default_factory=dict)
+
+
+def fields_of(node: Node | None) -> dict[str, Node]:
+    """Empty for anything but a mapping."""
+    found = entries(node, lambda *_: None) if isinstance(node, Mapping) else {}
+    return {key: value for key, (_, value) in found.items()}
+
+
+def is_manifest(node: Node) -> bool:
+    keys = fields_of(node)
+    return "kind" in keys and "partitions" not in keys
+
+
+def config_maps_in(node: Node, report: Report) -> Iterator[EmbeddedMap]:
+    """From one manifest, which may be a List."""
+    keys = fields_of(node)
+    if isinstance(items := keys.get("items"), Sequence):
+        for item in items.items:
+            yield from config_maps_in(item, report)
+    elif _text(keys.get("kind")) == "ConfigMap":
+        assert isinstance(node, Mapping)
+        yield _read_config_map(node, report)
+
+
+def helm_values_in(node: Node) -> Node | None:
+    """The chart's values: the whole document, or a subchart's part of it."""
+    keys = fields_of(node)
+    if "partitions" in keys:
+        return None
+    if _HELM_DEFAULTS in keys or _HELM_QUEUES in keys:
+        return node
+    nested = (part for part in keys.values() if _HELM_DEFAULTS in fields_of(part))
+    return next(nested, None if _OTHER_HELM_KEYS.isdisjoint(keys) else node)
+
+
+def read_helm_values(node: Node, report: Report) -> EmbeddedMap:
+    """The ConfigMap that the chart would render."""
+    assert isinstance(node, Mapping)
+    config_map = EmbeddedMap(DEFAULTS_MAP, node.line)
+    found = _entries(node, report)
+    for key, (line, _) in found.items():
+        if key != _HELM_DEFAULTS and (advice := did_you_mean(key, [_HELM_DEFAULTS], cutoff=0.8)):
+            report.error(line, "", f"unknown key {quoted(key)} in the values", advice)
+    if _HELM_QUEUES in found:
+        config_map.data |= _texts({"queues.yaml": found[_HELM_QUEUES]}, report)
+    for key, entry in _texts(_section(found, _HELM_DEFAULTS, report), report).items():
+        if entry.text or key not in config_map.data:
+            config_map.data[key] = entry
+    return config_map
+
+
+def _read_config_map(node: Mapping, report: Report) -> EmbeddedMap:
+    found = _entries(node, report)
+    name = fields_of(fields_of(node).get("metadata")).get("name")
+    config_map = EmbeddedMap(_text(name), (name or node).line)
+    for key, (line, _) in found.items():
+        if key not in _CONFIG_MAP_KEYS:
+            advice = did_you_mean(key, _CONFIG_MAP_KEYS) or "Check its indentation."
+            report.error(line, "", f"unknown key {quoted(key)} in a ConfigMap", advice)
+    config_map.data = _texts(_section(found, "data", report), report)
+    for key, entry in config_map.data.items():
+        if entry.source is not None and not _is_string(entry.source):
+            report.error(entry.line, key, "a ConfigMap's value must be text", "Put it in quotes.")
+    for key, entry in _texts(_section(found, "binaryData", report), report).items():
+        if (plain_key := unpacked_key(key)) is None:
+            report.warn(entry.line, key, "only binaryData keys that end in .gz are read")
+            continue
+        try:
+            config_map.data[plain_key] = Entry(unpack(key, entry.text), entry.line)
+        except ConfigError as error:
+            report.error(entry.line, key, error.problems[0].message)
+    return config_map
+
+
+def _entries(node: Mapping, report: Report) -> dict[str, tuple[int, Node]]:
+    return entries(node, lambda line, why, see: report.error(line, "", why, see=see))
+
+
+def _section(
+    found: dict[str, tuple[int, Node]], key: str, report: Report
+) -> dict[str, tuple[int, Node]]:
+    if key not in found or is_null(found[key][1]):
+        return {}
+    line, node = found[key]
+    if isinstance(node, Mapping):
+        return _entries(node, report)
+    report.error(line, "", f"{key} must be a mapping")
+    return {}
+
+
+def _texts(found: dict[str, tuple[int, Node]], report: Report) -> dict[str, Entry]:
+    texts = {}
+    for key, (line, node) in found.items():
+        if isinstance(node, Scalar):
+            texts[key] = Entry(_text(node), line, node)
+        else:
+            advice = f"Write {quoted(f'{key}: |')}." if key.endswith(".yaml") else ""
+            report.error(line, key, "the value must be text, not a mapping or a list", advice)
+    return texts
+
+
+def _text(node: Node | None) -> str:
+    return node.text if isinstance(node, Scalar) and not is_null(node) else ""
+
+
+def _is_string(scalar: Scalar) -> bool:
+    """To kubectl, for which an unquoted `yes` is a boolean."""
+    if scalar.style or scalar.tag:
+        return True
+    return isinstance(resolve(scalar), str | None) and scalar.text not in OLD_BOOLEANS
