@@ -1,0 +1,1 @@
+"""Speed and memory, beside other schedulers. Run `make bench ARGS=--help`."""

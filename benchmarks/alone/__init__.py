@@ -1,0 +1,1 @@
+"""Rows with no API server: the engine by itself, and the simulator."""

@@ -1,0 +1,1 @@
+"""Rows measured from outside, on a real API server."""
