@@ -10,19 +10,7 @@ from monoceros.kube import credentials, identity
 from monoceros.kube.client import connect
 from monoceros.kube.credentials import load_credentials
 from monoceros.kube.errors import ApiError, CredentialsError
-
-SERVER = "https://127.0.0.1:1"
-
-
-def kubeconfig(path, user, server=SERVER, **cluster):
-    document = {
-        "current-context": "c",
-        "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
-        "clusters": [{"name": "k", "cluster": {"server": server, **cluster}}],
-        "users": [{"name": "u", "user": user}],
-    }
-    path.write_text(json.dumps(document))
-    return path
+from tests.support.kubeconfigs import SERVER, kubeconfig
 
 
 def load(path):

@@ -5,7 +5,7 @@ from collections import Counter
 
 import structlog
 
-from monoceros.kube.client import JSON, Client, Query
+from monoceros.kube.client import JSON, Client
 from monoceros.kube.errors import ApiError
 from monoceros.manifests import PATCH_TYPE
 
@@ -21,16 +21,15 @@ class Calls:
         self.timeout_s = timeout_s
         """The server gives up on a write after this, so that none lands much later."""
         self.counts: Counter[tuple[str, str]] = Counter()
-        self._query: Query = {"timeout": f"{timeout_s}s"}
+        self._query = f"?timeout={timeout_s}s"
         self._quiet_until_s: dict[tuple[str, str], float] = {}
 
     async def write(self, kind: str, method: str, path: str, body: object) -> None:
         try:
             await self.client.request(
                 method,
-                path,
+                path + self._query,
                 body,
-                query=self._query,
                 content_type=PATCH_TYPE if method == "PATCH" else JSON,
                 timeout_s=self.timeout_s + 1,
             )

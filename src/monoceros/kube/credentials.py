@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yarl import URL
 
 from monoceros.kube.errors import CredentialsError
 
@@ -138,7 +139,7 @@ async def _from_plugin(paths: list[Path], source: str) -> _Section:
 
 def _from_sections(source: str, cluster: _Section, user: _Section) -> Credentials:
     server = str(cluster.get("server", "")).rstrip("/")
-    if not server.startswith(("https://", "http://")):
+    if not _is_url(server):
         raise CredentialsError(f"{source} gives the server as {server!r}, which is not a URL")
     try:
         return Credentials(
@@ -155,10 +156,21 @@ def _from_sections(source: str, cluster: _Section, user: _Section) -> Credential
         raise CredentialsError(f"cannot use {source}: {error}") from error
 
 
+def _is_url(text: str) -> bool:
+    try:
+        url = URL(text)
+    except ValueError:
+        return False
+    return url.scheme in ("https", "http") and bool(url.host)
+
+
 def _authorization(user: _Section) -> str:
     token = Path(user["tokenFile"]).read_text() if user.get("tokenFile") else user.get("token")
     if token:
-        return f"Bearer {str(token).strip()}"
+        token = str(token).strip()
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("its token has a line break or another character that no token has")
+        return f"Bearer {token}"
     if user.get("username"):
         pair = f"{user['username']}:{user.get('password', '')}"
         return f"Basic {base64.b64encode(pair.encode()).decode()}"
