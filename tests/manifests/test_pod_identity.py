@@ -106,6 +106,10 @@ def test_state_of_a_waiting_pod():
     assert pod.condition == Condition("Unschedulable", "m")
 
 
+def test_an_endless_grace_period_still_fits_in_64_bits():
+    assert 10**12 < read_pod(terminationGracePeriodSeconds=2**63 - 1).grace_ms < 2**62
+
+
 @pytest.mark.parametrize("phase", ["Succeeded", "Failed"])
 def test_a_pod_in_a_final_phase_is_finished(phase):
     assert read_pod(status={"phase": phase}).finished

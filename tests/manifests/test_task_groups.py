@@ -57,6 +57,22 @@ def text_of(*groups):
     return task_groups(*groups)[Y + "task-groups"]
 
 
+def spreading(**changes):
+    spread = {"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return text_of(group(topologySpreadConstraints=[spread | changes]))
+
+
+def selecting(operator, *values):
+    expression = {"key": "k", "operator": operator, "values": values}
+    return spreading(labelSelector={"matchExpressions": [expression]})
+
+
+def preferring(weight):
+    terms = [{"weight": weight, "preference": {}}]
+    rules = {"preferredDuringSchedulingIgnoredDuringExecution": terms}
+    return text_of(group(affinity={"nodeAffinity": rules}))
+
+
 FAULTS = {
     "malformed": "[{'name': 'g'}]",
     "Expected `array": '{"name": "g"}',
@@ -65,6 +81,14 @@ FAULTS = {
     "got `str` - at `$[0].minMember`": text_of(group(members="2")),
     "$[0].name": text_of(group("")),
     "$[0].tolerations": text_of(group(tolerations={})),
+    "$[0].topologySpreadConstraints[0].maxSkew": spreading(maxSkew=0),
+    "minDomains": spreading(minDomains=2**63),
+    "topologyKey": spreading(topologyKey=""),
+    "'Never'": spreading(whenUnsatisfiable="Never"),
+    "'Gt'": selecting("Gt", "1"),
+    "In needs values": selecting("In"),
+    "Exists takes no values": selecting("Exists", "v"),
+    "weight": preferring(2**62),
     "group 'workers': memory '-1' is negative": text_of(group(resources={"memory": "-1"})),
     "memory '1 GB' is not a quantity": text_of(group(resources={"memory": "1 GB"})),
     "pods may not be given": text_of(group(resources={"pods": 1})),

@@ -16,7 +16,7 @@ from monoceros.manifests.sharing import shared, shared_labels
 from monoceros.model.cluster import DisruptionBudget, Namespace, Node, PriorityClass, Taint
 from monoceros.model.resources import Resources, freeze
 
-_log = structlog.get_logger()
+_log = structlog.get_logger("manifests")
 _Value = TypeVar("_Value")
 
 
@@ -67,7 +67,7 @@ class _Budget(Wire):
 def _read_node(node: _Node) -> Node:
     capacity, faults = read_amounts(node.status.allocatable or {})
     for fault in faults:
-        _log.warning("part of a node's capacity is ignored", node=node.metadata.name, cause=fault)
+        _log.warning("Part of a node's capacity is ignored", node=node.metadata.name, cause=fault)
     return Node(
         name=shared(node.metadata.name),
         capacity=shared(freeze(capacity)),
@@ -85,7 +85,7 @@ def _read_namespace(namespace: _Annotated) -> Namespace:
         try:
             return read(annotations[key]) if annotations.get(key) else None
         except UNREADABLE as error:
-            _log.warning("annotation ignored", namespace=name, annotation=key, cause=str(error))
+            _log.warning("Annotation ignored", namespace=name, annotation=key, cause=str(error))
             return None
 
     if annotations.get(keys.NAMESPACE_QUOTA):

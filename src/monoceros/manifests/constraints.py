@@ -1,9 +1,12 @@
-"""Where a pod may run: the fields that a pod's spec and a task group have in common."""
+"""Where a pod may run: the fields that a pod's spec and a task group have in common.
+
+The API server has checked a pod's, but nobody has checked a task group's: hence the bounds here.
+"""
 
 from collections.abc import Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from msgspec import field
+from msgspec import Meta, field
 
 from monoceros.manifests.kind import Wire
 from monoceros.manifests.selectors import (
@@ -28,6 +31,10 @@ from monoceros.model.constraints import (
 
 _Required = TypeVar("_Required")
 _Preferred = TypeVar("_Preferred")
+_Key = Annotated[str, Meta(min_length=1)]
+_Weight = Annotated[int, Meta(ge=1, le=100)]
+_Count = Annotated[int, Meta(ge=1, lt=2**31)]
+_Policy = Literal["Honor", "Ignore"]
 
 
 class _Toleration(Wire):
@@ -38,7 +45,7 @@ class _Toleration(Wire):
 
 
 class _PodTerm(Wire):
-    topology_key: str
+    topology_key: _Key
     label_selector: LabelSelector | None = None
     namespaces: list[str] | None = None
     namespace_selector: LabelSelector | None = None
@@ -47,12 +54,12 @@ class _PodTerm(Wire):
 
 
 class _WeightedPodTerm(Wire):
-    weight: int
+    weight: _Weight
     pod_affinity_term: _PodTerm
 
 
 class _WeightedNodeTerm(Wire):
-    weight: int
+    weight: _Weight
     preference: NodeSelectorTerm
 
 
@@ -72,13 +79,13 @@ class _Affinity(Wire):
 
 
 class _Spread(Wire):
-    topology_key: str
-    max_skew: int
-    when_unsatisfiable: str
+    topology_key: _Key
+    max_skew: _Count
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     label_selector: LabelSelector | None = None
-    min_domains: int | None = None
-    node_affinity_policy: str | None = None
-    node_taints_policy: str | None = None
+    min_domains: _Count | None = None
+    node_affinity_policy: _Policy | None = None
+    node_taints_policy: _Policy | None = None
     match_label_keys: list[str] | None = None
 
 

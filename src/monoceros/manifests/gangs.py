@@ -13,6 +13,7 @@ from monoceros.manifests.identity import identity_labels, with_field_case
 from monoceros.manifests.kind import UNREADABLE, Json, ManifestError
 from monoceros.manifests.pod_wire import Annotations
 from monoceros.manifests.sharing import Memo, shared
+from monoceros.manifests.times import LONGEST_S
 from monoceros.model.pod import GangSpec, Notice, TaskGroup
 from monoceros.model.resources import PODS, VCORE, Resources, freeze, total
 
@@ -21,8 +22,6 @@ MAX_GROUPS = 500
 MAX_MEMBERS = 20_000
 
 _DEFAULT_TIMEOUT_S = 900
-_MAX_TIMEOUT_S = 10**10
-"""Three centuries. Longer timeouts are cut to it, so that a deadline fits in a stamp."""
 
 
 class GroupEntry(Placing, kw_only=True):
@@ -122,7 +121,7 @@ def _read_parameters(text: str) -> tuple[int, bool]:
     parameters = dict(pair.split("=") for pair in text.split() if pair.count("=") == 1)
     seconds = parameters.get("placeholderTimeoutInSeconds", "")
     timeout_s = int(seconds) if re.fullmatch(r"\+?[0-9]{1,19}", seconds) else 0
-    timeout_ms = min(timeout_s or _DEFAULT_TIMEOUT_S, _MAX_TIMEOUT_S) * 1000
+    timeout_ms = min(timeout_s or _DEFAULT_TIMEOUT_S, LONGEST_S) * 1000
     return timeout_ms, parameters.get("gangSchedulingStyle") == "Hard"
 
 

@@ -13,7 +13,7 @@ from monoceros.manifests.pod_wire import Annotations, Metadata, Owner, PodManife
 from monoceros.manifests.requests import read_request
 from monoceros.manifests.sharing import Memo, shared, shared_labels
 from monoceros.manifests.stamps import read_stamp
-from monoceros.manifests.times import read_time
+from monoceros.manifests.times import LONGEST_S, read_time
 from monoceros.model.pod import Condition, Notice, Pod
 
 _parse = msgspec.json.Decoder(PodManifest).decode
@@ -24,7 +24,7 @@ _stamps = Memo(read_stamp)
 _times = Memo(read_time)
 
 _NO_ANNOTATIONS = Annotations()
-_DEFAULT_GRACE_S = 30
+_DEFAULT_GRACE_MS = 30_000
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
 _EXACT_BOOLEANS = {"true": True, "false": False}
 
@@ -47,7 +47,6 @@ def _read(manifest: PodManifest, unique_app_ids: bool) -> Pod:
     owner_kind = _owner_kind(metadata.owner_references) if metadata.owner_references else ""
     condition, preempted, infeasible = _read_conditions(status)
     request, fault = read_request(spec, status, infeasible)
-    grace_s = spec.termination_grace_period_seconds
     ours = spec.scheduler_name in keys.SCHEDULER_NAMES
     pod = Pod(
         uid=metadata.uid,
@@ -60,7 +59,7 @@ def _read(manifest: PodManifest, unique_app_ids: bool) -> Pod:
         node=shared(spec.node_name),
         finished=status.phase in ("Succeeded", "Failed"),
         delete_by_ms=_times[metadata.deletion_timestamp] if metadata.deletion_timestamp else 0,
-        grace_ms=shared(1000 * (_DEFAULT_GRACE_S if grace_s is None else grace_s)),
+        grace_ms=_grace_ms(spec.termination_grace_period_seconds),
         gated=bool(spec.scheduling_gates),
         labels=labels,
         constraints=read_pod_constraints(manifest, labels, owner_kind == "DaemonSet"),
@@ -105,6 +104,12 @@ def _with_application(pod: Pod, annotations: Annotations, unique_app_ids: bool) 
         stamp=_stamps[annotations.stamp],
         notices=tuple(notices),
     )
+
+
+def _grace_ms(seconds: int | None) -> int:
+    if seconds is None:
+        return _DEFAULT_GRACE_MS
+    return shared(1000 * max(0, min(seconds, LONGEST_S)))
 
 
 def _owner_kind(owners: tuple[Owner, ...]) -> str:

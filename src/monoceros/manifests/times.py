@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
+LONGEST_S = 10**10
+"""Three centuries. A user's duration is cut to this, so that every deadline fits in 64 bits."""
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
