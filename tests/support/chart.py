@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 from monoceros.sandbox import clean_environment, free_port
-from tests.support.live import wait_for
+from tests.support.live import pod, wait_for
+from tests.support.webhook import dry_run
 
 CHART = Path(__file__).parents[2] / "charts" / "monoceros"
 NAMESPACE = "yunikorn"
@@ -77,10 +78,7 @@ def start_scheduler(cluster, deployment=SCHEDULER, root=None, wait=True):
     [command, *flags], kubeconfig = _container(cluster, deployment, root)
     assert command == "run"
     flags = [flag for flag in flags if not flag.startswith("--listen=")]
-    environment = {"POD_IP": "127.0.0.1"}
-    return cluster.start_scheduler(
-        *flags, kubeconfig=kubeconfig, environment=environment, wait=wait
-    )
+    return cluster.start_scheduler(*flags, kubeconfig=kubeconfig, wait=wait)
 
 
 def start_webhook(cluster):
@@ -88,16 +86,11 @@ def start_webhook(cluster):
     arguments, kubeconfig = _container(cluster, ADMISSION)
     address = next(each for each in arguments if each.startswith("--listen=")).partition("=")[2]
     command = [sys.executable, "-m", "monoceros", *arguments, f"--url=https://{address}"]
-    environment = clean_environment() | {"KUBECONFIG": str(kubeconfig)}
-    child = cluster.supervisor.spawn("admission", command, environment)
-    child.wait_until(lambda: _mutates(cluster))
+    command.append(f"--kubeconfig={kubeconfig}")
+    child = cluster.supervisor.spawn("admission", command, clean_environment())
+    probe = pod("probe", scheduler="default-scheduler")
+    child.wait_until(lambda: dry_run(cluster.api, probe)["spec"]["schedulerName"] == "yunikorn")
     return child
-
-
-def _mutates(cluster):
-    probe = {"metadata": {"name": "probe"}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
-    stored = cluster.api.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", probe)
-    return stored["spec"]["schedulerName"] == "yunikorn"
 
 
 def _container(cluster, deployment, root=None):

@@ -32,5 +32,5 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [admission-controller-secrets]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 {{- end }}

@@ -30,7 +30,7 @@
             {{- end }}
             {{- if .Values.recording.enabled }}
             - --record=/var/lib/monoceros/$(POD_NAME)
-            - --record-max-size={{ .Values.recording.maxSize }}
+            - --record-size={{ .Values.recording.maxSize }}
             {{- end }}
           env:
             - name: POD_NAME
