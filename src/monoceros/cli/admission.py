@@ -37,7 +37,7 @@ def admission(
 
     from monoceros.admission.service import Launch, StartError, run
     from monoceros.kube.errors import CredentialsError
-    from monoceros.runtime.logs import set_levels, start_logging
+    from monoceros.logs import set_levels, start_logging
 
     host, port = _address(listen)
     if url is not None:

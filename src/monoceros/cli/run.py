@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monoceros.cli.addresses import parse_address
 from monoceros.cli.errors import fail
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
-_ADDRESS = re.compile(r"(?:\[([0-9A-Za-z:.%]+)\]|([-\w.]*)):([0-9]{1,5})")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 _MIN_RECORD_BYTES = 2**20
 
@@ -82,16 +82,16 @@ def run(
         fail("--shadow writes nothing, so it cannot take a Lease; leave out --leader-elect")
     if (tls_cert is None) != (tls_key is None):
         fail("--tls-cert and --tls-key go together")
-    address = _address("--listen", listen)
-    ui_address = _address("--ui-listen", ui_listen) if ui_listen else None
+    address = parse_address("--listen", listen)
+    ui_address = parse_address("--ui-listen", ui_listen) if ui_listen else None
     advertised = _advertised(advertise, *address)
     record_max_bytes = _size(record_size)
 
     import uvloop
 
+    from monoceros.logs import start_logging
     from monoceros.runtime import Fatal, RunOptions
     from monoceros.runtime.collector import tune_collector
-    from monoceros.runtime.logs import start_logging
     from monoceros.web.server import WebError, WebOptions
 
     options = RunOptions(
@@ -123,17 +123,9 @@ async def _until_signalled(options: "RunOptions", web: "WebOptions") -> None:
             await scheduler.run()
 
 
-def _address(flag: str, text: str) -> tuple[str, int]:
-    """As in Go, `:9080` means every interface."""
-    found = _ADDRESS.fullmatch(text)
-    if found is None or int(found[3]) >= 2**16:
-        fail(f"{flag} takes HOST:PORT, such as 127.0.0.1:9080, not {text!r}")
-    return found[1] or found[2] or _EVERY_INTERFACE[0], int(found[3])
-
-
 def _advertised(text: str, host: str, port: int) -> str:
     if text:
-        host, port = _address("--advertise", text)
+        host, port = parse_address("--advertise", text)
     elif host in _EVERY_INTERFACE:
         host = os.environ.get("POD_IP") or socket.gethostname()
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import structlog
 
+from monoceros import logs
 from monoceros.config import (
     CONFIGS_MAP,
     DEFAULTS_MAP,
@@ -21,7 +22,6 @@ from monoceros.config.configmaps import MAX_TEXT_BYTES
 from monoceros.kube.client import Client, Json
 from monoceros.kube.watch import Watch, as_dict
 from monoceros.model.inputs import Configured
-from monoceros.runtime import logs
 from monoceros.runtime.errors import Fatal
 
 _FILE_POLL_S = 1.0
