@@ -30,6 +30,7 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.encode("cp1252"),
+        "```csv\n" + CLEAN.replace("å", "a\u030a").replace("90", "\uff19\uff10") + "```\n",
         gzip.compress(CLEAN.encode(), mtime=0),
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1500", "1.500"),
         "Jobs, by name,,,,\n,,,,,\n" + CLEAN.replace(HEADER, HEADER.upper()) + ",,,,,\n\n",
@@ -97,6 +98,13 @@ def test_misspelt_column_is_pointed_out(read):
     (warning,) = read(f"{HEADER},priorty\na,0,1,1,1Gi,5").warnings
 
     assert "Did you mean 'priority'?" in warning
+
+
+def test_row_of_totals_is_not_a_node(read):
+    scenario = read(CLEAN, "name,cpu,memory\na,4,8Gi\nb,2,8Gi\nTotal,6,16Gi")
+
+    assert [change.object.name for change in scenario.fixtures] == ["a", "b"]
+    assert "line 4 is left out" in scenario.warnings[0]
 
 
 def test_row_of_nodes_is_several_labelled_nodes(read):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict, replace
 
 from monoceros.engine.explain import explain_pod
 from monoceros.model.cluster import Node
@@ -76,7 +76,7 @@ class _Simulation:
         longest_below_s = max(one.below_guarantee_s for one in figures.values())
         overall = replace(figures.pop(ROOT), below_guarantee_s=longest_below_s)
         summary = Summary(
-            *astuple(overall),
+            **asdict(overall),
             nodes=len(self._nodes),
             queues=figures,
             never_ran=list(never_ran.values()),

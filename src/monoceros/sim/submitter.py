@@ -54,7 +54,7 @@ class Submitter:
         """By submission."""
         self.ended_pods = 0
         self.last_event_ms = cluster.now_ms
-        self.on_start: Callable[[str], None] = lambda queue: None
+        self.on_start: Callable[[str], object] = lambda queue: None
         self._cluster = cluster
         self._submissions = submissions
         self._find_queue = find_queue

@@ -11,7 +11,7 @@ def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.3g}s"
     left = round(seconds)
-    parts = []
+    parts: list[str] = []
     for unit, size_s in _UNITS_S:
         count, left = divmod(left, size_s)
         if count or parts:

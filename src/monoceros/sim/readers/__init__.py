@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from monoceros.config.problems import quoted
 from monoceros.model.cluster import Node
 from monoceros.model.inputs import ObjectGone, ObjectSeen, PodGone, PodSeen
 from monoceros.recording import is_recording
@@ -31,7 +32,11 @@ def _read_workload(path: Path, default_duration_ms: int, grace_ms: int) -> Scena
         return recorded.read_workload(path, default_duration_ms)
     text = read_text(path)
     if looks_structured(text):
-        return kubernetes.read_workload(read_objects(path, text), default_duration_ms)
+        documents = read_objects(path, text)
+        kinds = sorted({document.kind for document in documents})
+        if kinds and not {"Pod", "Job"}.intersection(kinds):
+            raise InputError(f"{path} has no Pod or Job, only {quoted(', '.join(kinds))}")
+        return kubernetes.read_workload(documents, default_duration_ms)
     table = read_table(path, text, (spreadsheet.WORKLOAD, alibaba.WORKLOAD))
     reader = alibaba if table.layout is alibaba.WORKLOAD else spreadsheet
     scenario: Scenario = reader.read_workload(table, grace_ms)

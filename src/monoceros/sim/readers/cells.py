@@ -9,7 +9,7 @@ from monoceros.config.problems import quoted
 from monoceros.config.quantity import parse_kubernetes
 
 _MAX_LENGTH = 100
-_DIGITS = r"[0-9.,]*[0-9](?:[ \u00a0\u202f'\u2019_][0-9]{3}(?![0-9]))*(?:[.,][0-9]*)?"
+_DIGITS = r"[0-9.,]*[0-9](?:[ '\u2019_][0-9]{3}(?![0-9]))*(?:[.,][0-9]*)?"
 _NUMBER = re.compile(rf"([+\-\u2212]?)({_DIGITS})([eE][+-]?[0-9]{{1,3}})?\s*([A-Za-z]*)")
 _TERM = re.compile(rf"({_DIGITS})\s*([A-Za-z]+)\s*")
 _CLOCK = re.compile(
@@ -84,7 +84,7 @@ class Notation:
             return round((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000)
         if _NUMBER.fullmatch(text):
             terms = [self._split(text, problem)]
-        elif not _TERM.sub("", text):
+        elif text and not _TERM.sub("", text):
             terms = [(self._decimal(digits), name) for digits, name in _TERM.findall(text)]
         else:
             raise ValueError(problem)

@@ -33,7 +33,7 @@ def admitted_pod(document: Document, template: Json, uid: str, classes: Mapping[
         raise document.error("it has no containers")
     for key in ("containers", "initContainers"):
         spec[key] = [_with_requests(container) for container in entries(spec, key)]
-    metadata = _metadata(document, section(template, "metadata")) | {"uid": uid}
+    metadata = _metadata(document, section(template, "metadata") | {"uid": uid})
     if document.kind == "Job":
         metadata["labels"] |= dict.fromkeys(
             ("job-name", "batch.kubernetes.io/job-name"), document.name

@@ -14,6 +14,8 @@ from monoceros.sim.scenario import MAX_TIME_MS
 
 _DATE = re.compile(r"[0-9]+([-/.])[0-9]{1,2}\1[0-9]|[A-Za-z]{3}.*[0-9]|[0-9]{8}T|:.*[AP]M")
 _DAY_OR_MONTH_FIRST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2[0-9]{2}")
+_SERIAL_DAYS = range(42_000, 50_000)
+"""From 2015 to 2036."""
 _UNSTATED = datetime(2000, 1, 1)
 
 
@@ -24,14 +26,20 @@ def read_moments_ms(table: Table, column: str) -> list[int]:
     dated = _is_date(table, table.text(table.rows[0], column))
     for row in table.rows:
         text = table.text(row, column)
-        if _is_date(table, text) != dated and (not dated or _is_duration(table, text)):
+        if _is_duration(table, text) if dated else _is_date(table, text):
             first = f"line {table.rows[0].line} has {'a date' if dated else 'seconds'}"
             raise table.error(row, column, f"{quoted(text)} does not fit, since {first}")
     if dated:
         moments_ms = _read_dates_ms(table, column)
     else:
         parse = partial(table.notation.duration_ms, unit=table.unit(column))
-        moments_ms = _from_earliest([table.required(row, column, parse) for row in table.rows])
+        moments_ms = [table.required(row, column, parse) for row in table.rows]
+        if all(moment_ms // 1000 in _SERIAL_DAYS for moment_ms in moments_ms):
+            table.warnings.append(
+                f"{table.path}: {column} is read as seconds, but looks like a spreadsheet's day "
+                "numbers; if it is, format the column as dates and save it again."
+            )
+        moments_ms = _from_earliest(moments_ms)
     if max(moments_ms) > MAX_TIME_MS:
         row = table.rows[moments_ms.index(max(moments_ms))]
         raise table.error(row, column, "it is over 100 years after the first submission")

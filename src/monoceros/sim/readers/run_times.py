@@ -44,11 +44,16 @@ def known_duration_ms(document: Document, template: Json) -> tuple[int, str] | N
 def job_size(document: Document) -> tuple[int, int]:
     """Its pods in all, and at once. Raises ValueError."""
     spec = section(document.body, "spec")
-    parallelism = 1 if spec.get("parallelism") is None else spec["parallelism"]
-    completions = parallelism if spec.get("completions") is None else spec["completions"]
-    if not all(type(number) is int and number >= 0 for number in (parallelism, completions)):
-        raise ValueError("parallelism and completions must be whole numbers")
+    parallelism = _count(spec, "parallelism", 1)
+    completions = _count(spec, "completions", parallelism)
     return completions if parallelism else 0, parallelism
+
+
+def _count(spec: Json, key: str, default: int) -> int:
+    text = str(default if spec.get(key) is None else spec[key]).strip().removesuffix(".0")
+    if not text.isdecimal():
+        raise ValueError(f"its {key} is not a whole number")
+    return int(text)
 
 
 def _measured_ms(document: Document) -> int | None:

@@ -16,6 +16,7 @@ from monoceros.sim.scenario import InputError
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
 _NO_VALUE = frozenset(("", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "#n/a", "na", "null", "nan"))
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _HEADING = re.compile(r"[#\s]*(.*?)[\s_]*(?:[(\[]\s*(\w*)\s*[)\]])?[\s*:]*", re.DOTALL)
 
 _Cell = TypeVar("_Cell")
@@ -53,6 +54,8 @@ class Table:
         self.rows = [row for row in _rows(path, text, header.separator) if self._holds_data(row)]
         numbers = {self.text(row, column) for column in self.layout.numeric for row in self.rows}
         self.notation = Notation(numbers, header.separator)
+        if len(self.rows) > 1 and self._is_total(self.rows[-1]):
+            self.warnings.append(f"{path}: line {self.rows.pop().line} is left out as a total.")
 
     def text(self, row: Row, column: str) -> str:
         index = self._columns.get(column)
@@ -105,6 +108,22 @@ class Table:
                 "more cells than the header; put quotes around a cell that holds the separator"
             )
         return True
+
+    def _is_total(self, last: Row) -> bool:
+        """A job may be named `total`, so the row must also have gaps, or sums."""
+        if not _TOTAL.fullmatch(last.cells[0]):
+            return False
+        columns = self.layout.required
+        return not all(self.text(last, name) for name in columns) or (
+            len(self.rows) > 2 and any(self._adds_up(name) for name in columns if name != "submit")
+        )
+
+    def _adds_up(self, column: str) -> bool:
+        try:
+            *parts, whole = (self.notation.quantity(self.text(row, column)) for row in self.rows)
+        except ValueError:
+            return False
+        return sum(parts) == whole > 0
 
     def _is_comment(self, row: Row) -> bool:
         """A name such as `#12` is data."""

@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import re
+import unicodedata
 import zlib
 from pathlib import Path
 
@@ -17,6 +19,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_CODE_FENCE = re.compile(r"\A\s*```.*|^```\s*\Z", re.MULTILINE)
 _GZIP = b"\x1f\x8b"
 
 
@@ -32,9 +35,13 @@ def read_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not text; give CSV, YAML, JSON or a recording's folder")
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\r\n", "\n").replace("\r\n", "\n")
+    # Full-width digits and no-break spaces become plain ones.
+    text = unicodedata.normalize("NFKC", text.replace("\r", "\n"))
+    if "```" in text:
+        text = _CODE_FENCE.sub("", text)
     if not text.strip():
         raise InputError(f"{path} is empty")
-    return text.replace("\r", "\n")
+    return text
 
 
 def read_bytes(path: Path) -> bytes:

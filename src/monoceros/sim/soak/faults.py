@@ -35,7 +35,7 @@ class FaultyLink(Link):
         self.fault_rate = 0.0
         self.slow = False
         self._random = random
-        self._streams = {PodSeen: _Stream(), ObjectSeen: _Stream()}
+        self._streams: dict[type, _Stream] = {PodSeen: _Stream(), ObjectSeen: _Stream()}
         self._patches_due_ms = 0
         self._life = 0
         """Counts restarts. Whatever was on its way to or from an earlier engine is dropped."""
@@ -101,7 +101,7 @@ class FaultyLink(Link):
             for _ in range(1 + self._faulty()):
                 self._queue(stream, change)
 
-    def _relist(self, kind: type[PodSeen] | type[ObjectSeen]) -> None:
+    def _relist(self, kind: type) -> None:
         """The list is stale by the time that it arrives, and is in no particular order."""
         stream = self._streams[kind]
         stream.broken = False
