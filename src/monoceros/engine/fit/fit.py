@@ -195,6 +195,13 @@ class Fit:
             return False
         return bool(np.count_nonzero(prospects.candidate_rows(self._table, shape)))
 
+    def could_fit_on(self, shape: Shape, node: str) -> bool:
+        """Whether this node is one of those that make `could_fit` true."""
+        row = self._table.rows.get(node)
+        if row is None or self.obstacle(shape):
+            return False
+        return bool(prospects.candidate_rows(self._table, shape)[row.index])
+
     def candidates(self, shape: Shape) -> list[str]:
         """The nodes that make `could_fit` true, by name."""
         if self.obstacle(shape):
