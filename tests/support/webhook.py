@@ -1,4 +1,4 @@
-"""Starts `monoceros admission` against the `cluster` fixture: `webhook = start_webhook(cluster)`."""
+"""Starts `monoceros admission` against the `cluster` fixture: `start_webhook(cluster)`."""
 
 import sys
 
