@@ -31,18 +31,11 @@ class Driver:
         self._clock = clock
         self._recorder = recorder
         self._inbox: deque[Input] = deque()
-        self._taken = 0
         self._wake = asyncio.Event()
 
     def post(self, fact: Input) -> None:
         self._inbox.append(fact)
         self._wake.set()
-
-    async def flush(self) -> None:
-        """Returns once the engine has had every input posted so far."""
-        target = self._taken + len(self._inbox)
-        while self._taken < target:
-            await asyncio.sleep(0)
 
     async def run(
         self, after_step: Callable[[list[Effect]], None], congested: Callable[[], bool]
@@ -51,7 +44,6 @@ class Driver:
         while True:
             self._wake.clear()
             inputs = [self._inbox.popleft() for _ in range(min(len(self._inbox), _INPUTS_PER_STEP))]
-            self._taken += len(inputs)
             # Nothing is decided while news of the cluster is still waiting to be read.
             budget = 0 if self._inbox or congested() else _BUDGET
             after_step(self._step(inputs, budget))
@@ -75,14 +67,14 @@ class Driver:
         return effects
 
     async def _rest(self) -> None:
-        wake_ms = self._engine.wake_ms
-        delays_ms = [] if wake_ms is None else [max(wake_ms - self._clock.now_ms(), 1)]
         if self._engine.busy:
-            delays_ms.append(_CONGESTION_POLL_MS)
-        if not delays_ms:
+            delay_ms = _CONGESTION_POLL_MS
+        elif (wake_ms := self._engine.wake_ms) is not None:
+            delay_ms = max(wake_ms - self._clock.now_ms(), 1)
+        else:
             await self._wake.wait()
             return
-        timer = asyncio.get_running_loop().call_later(min(delays_ms) / 1000, self._wake.set)
+        timer = asyncio.get_running_loop().call_later(delay_ms / 1000, self._wake.set)
         await self._wake.wait()
         timer.cancel()
 

@@ -74,7 +74,7 @@ class Scheduler:
         self.started_ms = self.clock.now_ms()
         self.engine = Engine()
         self.ready = False
-        """Every list is in, and the role is known. It never goes back."""
+        """The books are built, and the role is known. It never goes back."""
         self.role = _first_role(options)
         self.mode: Mode | None = None
         """None until every list is in."""
@@ -176,7 +176,8 @@ class Scheduler:
         await wait_listed(self.feeds.watches.values())
         self._listed = True
         self._choose_mode()
-        await self._driver.flush()
+        while not self.engine.state.startup.done:
+            await asyncio.sleep(0.01)
         if self._elector is not None:
             await self._win_election(self._elector)
         self._become_ready()
