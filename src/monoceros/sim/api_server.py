@@ -72,8 +72,9 @@ class ApiServer:
         return f"uid-{next(self._serials):09}"
 
     def put_pod(self, pod: Pod, **changes: object) -> None:
-        before = self.pods.get(pod.uid)
-        self.pods[pod.uid] = after = replace(pod, version=str(next(self._versions)), **changes)
+        after = replace(pod, version=str(next(self._versions)), **changes)
+        before = self.pods.get(after.uid)
+        self.pods[after.uid] = after
         for watcher in self.pod_watchers:
             watcher(before, after)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from monoceros.manifests import CLUSTER_KINDS, NODES, Kind, keys, pod_kind
 from monoceros.manifests.kind import Json
-from monoceros.model.cluster import Node
+from monoceros.model.cluster import Namespace, Node
 from monoceros.model.inputs import ObjectSeen, PodSeen
 from monoceros.model.pod import Pod
 from monoceros.sim.readers import portable
@@ -40,6 +40,7 @@ def read_workload(documents: list[Document], default_duration_ms: int) -> Scenar
                 skipped[document.kind] += 1
         except (ValueError, OverflowError) as error:
             raise document.error(error) from error
+    scenario.fixtures += map(ObjectSeen, _unlisted_namespaces(documents))
     scenario.assumptions += [f"{text} ({counted(n, 'pod')})." for text, n in reader.assumed.items()]
     scenario.warnings += [
         f"{documents[0].path}: left out {counted(count, 'object')} of the kind {kind}; "
@@ -113,6 +114,12 @@ class _Reader:
             and (document.namespace, str(owner.get("name"))) in self._jobs
             for owner in entries(document.metadata, "ownerReferences")
         )
+
+
+def _unlisted_namespaces(documents: list[Document]) -> list[Namespace]:
+    listed = {one.name for one in documents if one.kind == "Namespace"}
+    unlisted = sorted({one.namespace for one in documents} - listed)
+    return [Namespace(name, {"kubernetes.io/metadata.name": name}) for name in unlisted]
 
 
 def _template(document: Document) -> Json:

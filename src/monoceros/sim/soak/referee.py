@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from monoceros.model.cluster import Node
 from monoceros.model.effects import Effect
-from monoceros.model.inputs import Configured, Input, ObjectGone, ObjectSeen, PodSeen
+from monoceros.model.inputs import Configured, Input, ObjectSeen, PodSeen
 from monoceros.model.pod import Pod
 from monoceros.model.policy import WILDCARD, QueueSpec
 from monoceros.model.resources import Resources, format_resources, total
@@ -41,11 +41,8 @@ class Referee:
         self._nodes: dict[str, Node] = {}
         self._foreign_told_ms: dict[str, int] = {}
         self._born_ms: dict[str, int] = {}
-        self._lost_nodes: set[str] = set()
-        """Pods on these may rightly have stopped counting against their queues."""
         cluster.step_watchers.append(self._on_step)
         cluster.api.pod_watchers.append(self._on_pod)
-        cluster.api.object_watchers.append(self._on_object)
 
     def _on_step(
         self, now_ms: int, inputs: list[Input], budget: int, effects: list[Effect]
@@ -68,10 +65,6 @@ class Referee:
         if history:
             history[-1].until_ms = self._cluster.now_ms
         history.append(_Bound(amounts))
-
-    def _on_object(self, change: ObjectSeen | ObjectGone) -> None:
-        if isinstance(change, ObjectGone) and isinstance(change.object, Node):
-            self._lost_nodes.add(change.object.name)
 
     def _on_pod(self, before: Pod | None, after: Pod | None) -> None:
         if after is None or not after.ours:
@@ -102,9 +95,8 @@ class Referee:
             raise Violation(f"{pod.name} was bound without a stamp")
         if pod.stamp.queue not in LASTING_LEAVES:
             return  # A restart may rightly move it, once its queue is no longer configured.
-        charged = [one for one in running if one.node not in self._lost_nodes]
         for path in _lineage(pod.stamp.queue):
-            beneath = list(filter(_is_beneath(path), charged))
+            beneath = list(filter(_is_beneath(path), running))
             self._require_within(pod, (path,), f"queue {path}", beneath)
             if not pod.placeholder:
                 own = [one for one in beneath if one.user == pod.user]
