@@ -25,6 +25,7 @@ from monoceros.model.pod import Pod
 
 Action: TypeAlias = Bind | DeletePod | CreatePlaceholder | ReadPod
 
+_DECISION_LIFE_S = 10
 _ORIGINATOR_LIFE_S = 5
 _CERTAIN_OUTCOMES = {404: Outcome.GONE, 409: Outcome.CONFLICT}
 
@@ -33,6 +34,7 @@ class _Queued(NamedTuple):
     action: Action
     epoch: int
     """The number of withdrawals before it was decided."""
+    at_s: float
 
 
 class Actions(Lane[_Queued]):
@@ -73,9 +75,9 @@ class Actions(Lane[_Queued]):
             self._preparing[action.pod.uid] = action, task
         elif type(action) is ReadPod and (doubt_s := self._left_s(self._last_doubt_s)):
             # Until then, finding the pod unbound would prove nothing.
-            asyncio.get_running_loop().call_later(doubt_s, self.add, _Queued(action, self._epoch))
+            asyncio.get_running_loop().call_later(doubt_s, self.add, self._queued(action))
         else:
-            self.add(_Queued(action, self._epoch))
+            self.add(self._queued(action))
 
     def withdraw(self, reason: str) -> None:
         """Fails every decision that has not been sent."""
@@ -108,12 +110,16 @@ class Actions(Lane[_Queued]):
         except manifests.ManifestError as error:
             self._fail(action, str(error))
         except ApiError as error:
-            if error.transient and not error.uncertain:
+            fresh = time.monotonic() - item.at_s < _DECISION_LIFE_S
+            if error.transient and not error.uncertain and fresh:
                 return Setback(error)  # Nothing happened, so the decision stands.
             unknown = Outcome.UNKNOWN if error.uncertain else Outcome.REFUSED
             self._fail(action, error.message, _CERTAIN_OUTCOMES.get(error.status, unknown))
             return Setback(error, again=False) if error.transient else None
         return None
+
+    def _queued(self, action: Action) -> _Queued:
+        return _Queued(action, self._epoch, time.monotonic())
 
     def _left_s(self, sent_s: float) -> float:
         return max(sent_s + self._calls.timeout_s - time.monotonic(), 0)
@@ -157,7 +163,7 @@ class Actions(Lane[_Queued]):
             self._answer(BindFinished(pod.uid, bind.attempt, Outcome.REFUSED, str(error), True))
         else:
             self._calls.counts["preparation", "accepted"] += 1
-            self.add(_Queued(bind, self._epoch))
+            self.add(self._queued(bind))
         del self._preparing[pod.uid]
 
     async def _bind(self, bind: Bind) -> None:

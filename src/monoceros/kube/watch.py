@@ -132,9 +132,11 @@ class Watch(Generic[T]):
                 await self._advance()
             except ApiError as error:
                 delay_s = self._broke(error)
-            if time.monotonic() - started_s > _LONGEST_RETRY_S:
+            brief = time.monotonic() - started_s < _LONGEST_RETRY_S
+            if not brief:
                 backoff.reset()
-            if self.error is not None or not self._hurry.is_set():
+            # A watch that ran its course is renewed at once, since new pods wait in the gap.
+            if self.error is not None or (brief and not self._hurry.is_set()):
                 await asyncio.sleep(backoff.next_s(delay_s))
 
     async def catch_up(self) -> None:

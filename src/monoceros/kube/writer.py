@@ -29,7 +29,7 @@ from monoceros.model.pod import Pod
 
 Write: TypeAlias = Action | Patch | PodEvent | NodeEvent
 
-_CONGESTED = 256
+_CONGESTED = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +56,7 @@ class Writer:
         calls = Calls(client, options.timeout_s)
         pods = Pods(calls, watch, pod_kind().decode)
         limit = RateLimit(qps, options.burst) if (qps := options.qps or 0) > 0 else None
+        self._congested_at = min(qps, _CONGESTED) if limit else _CONGESTED
         self.counts = calls.counts
         """By kind of write and outcome."""
         self._dispatcher = dispatcher = Dispatcher(limit)
@@ -69,7 +70,7 @@ class Writer:
     @property
     def congested(self) -> bool:
         """Whether more decisions would only wait here, growing stale."""
-        return len(self._actions.waiting) >= _CONGESTED
+        return len(self._actions.waiting) >= self._congested_at
 
     @property
     def backlog(self) -> dict[str, int]:

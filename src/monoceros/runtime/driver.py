@@ -17,7 +17,7 @@ from monoceros.runtime.errors import Fatal
 from monoceros.runtime.timing import Histogram
 
 _INPUTS_PER_STEP = 500
-_BUDGET = 200
+_BUDGET = 64  # Short enough that the binds in flight do not all end during one step.
 _CONGESTION_POLL_MS = 50
 _FINDINGS_SHOWN = 20
 
