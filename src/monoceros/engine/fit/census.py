@@ -29,14 +29,20 @@ class Census:
         self._readers: dict[str, int] = {}
         """For each label key that is read, how many tallies read it."""
         self._idle_keys: dict[str, None] = {}
+        self._last_labels: Mapping[str, str] | None = None
+        self._last_read: tuple[tuple[str, str], ...] = ()
 
     # Groups
 
     def key_of(self, namespace: str, labels: Mapping[str, str]) -> GroupKey:
-        readers = self._readers
-        if not readers:
+        if not self._readers:
             return namespace, ()
-        return namespace, tuple(sorted([pair for pair in labels.items() if pair[0] in readers]))
+        # The pods of a job come together, and share one dictionary of labels.
+        if labels is not self._last_labels:
+            readers = self._readers
+            self._last_labels = labels
+            self._last_read = tuple(sorted([pair for pair in labels.items() if pair[0] in readers]))
+        return namespace, self._last_read
 
     def group(self, key: GroupKey) -> Group:
         group = self.groups.get(key)
@@ -144,6 +150,7 @@ class Census:
             self._idle_keys.pop(key, None)
             if readers is None:
                 self.epoch += 1
+                self._last_labels = None
                 self._split_groups(key)
 
     def _split_groups(self, key: str) -> None:
@@ -166,6 +173,7 @@ class Census:
         while len(self._idle_keys) > _MOST_IDLE_KEYS:
             oldest = next(iter(self._idle_keys))
             del self._idle_keys[oldest], self._readers[oldest]
+            self._last_labels = None
 
 
 def _links(group: Group, tally: Tally) -> dict[Tally, None]:

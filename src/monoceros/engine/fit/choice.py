@@ -1,42 +1,24 @@
-"""Choosing a node.
+"""Choosing a node. There are three ways, each slower than the last and needed less often.
 
-The best-ranked node in the mask usually fits, so it is tried first, alone. Only if it does not
-are the rules worked out over whole columns.
+1. The best-ranked node of the mask usually fits, so it is tried alone.
+2. The rules narrow a shortlist of the nodes with room to those that meet every preference too.
+3. If no node does, all the feasible nodes are scored.
 """
 
 import numpy as np
 
 from monoceros.engine.fit.columns import Bools, Ints
 from monoceros.engine.fit.masks import MaskColumns
+from monoceros.engine.fit.order import NO_RANK
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.shapes import Profile, Shape
+from monoceros.engine.fit.shortlists import Shortlists
 from monoceros.engine.fit.table import NodeTable
 
 
 def fits(shape: Shape, row: Row) -> bool:
     profile = shape.profile
     return row.has_room(shape.request) and profile.mask.admits(row) and profile.allows(row)
-
-
-def choose(table: NodeTable, shape: Shape, pack: bool) -> Row | None:
-    profile = shape.profile
-    if required_node := shape.constraints.required_node:
-        row = table.rows.get(required_node)
-        return row if row is not None and fits(shape, row) else None
-    if not table.size or (shape.crowded_at is not None and _still_crowded(table, shape)):
-        return None
-    columns = profile.mask.columns()
-    order = table.order
-    particular = shape.constraints.preferences is not None or bool(profile.group.swayed_by)
-    # The fullest node seldom has room, so binpacking goes straight to the columns.
-    if not (pack or order.binpacking or particular):
-        veil = columns.veil
-        index = (order.ranks if veil is None else order.ranks | veil).argmin()
-        row = table.by_index[index]
-        if (veil is None or not veil[index]) and fits(shape, row):
-            return row
-    ranks = order.packing_ranks() if pack else order.ranks
-    return _search(table, shape, columns, ranks, particular)
 
 
 def allowed(profile: Profile, among: Bools) -> Bools:
@@ -47,29 +29,79 @@ def allowed(profile: Profile, among: Bools) -> Bools:
     return among
 
 
-def _search(
-    table: NodeTable, shape: Shape, columns: MaskColumns, ranks: Ints, particular: bool
-) -> Row | None:
-    roomy = table.covering("free", shape.request, columns.rows)
-    if not np.count_nonzero(roomy):
-        shape.crowded_at = table.frees
-        return None
-    rows = (roomy if shape.local else allowed(shape.profile, roomy)).nonzero()[0]
-    if not len(rows):
-        return None
-    if particular or columns.soft_taints is not None:
-        rows = shape.profile.taste.favourites(rows, columns.soft_taints)
-    return table.by_index[int(rows[ranks.take(rows).argmin()])]
+class Chooser:
+    def __init__(self, table: NodeTable) -> None:
+        self._table = table
+        self._shortlists = Shortlists(table)
 
+    def choose(self, shape: Shape, pack: bool) -> Row | None:
+        table, profile = self._table, shape.profile
+        if required_node := shape.constraints.required_node:
+            row = table.rows.get(required_node)
+            return row if row is not None and fits(shape, row) else None
+        if not table.size or (shape.crowded_at is not None and self._still_crowded(shape)):
+            return None
+        columns = profile.mask.columns()
+        # The fullest node seldom has room, so binpacking goes straight to a shortlist.
+        if not (pack or table.order.binpacking):
+            ranks = table.order.ranks if columns.favours_all else self._shortlists.get(columns, ())
+            row = self._first(ranks)
+            if row is not None and row.has_room(shape.request) and _is_ideal(profile, row):
+                return row
+        if columns.outgrown_by(shape.request):
+            return None
+        return self._best_ideal(shape, columns, pack) or self._best_scored(shape, columns, pack)
 
-def _still_crowded(table: NodeTable, shape: Shape) -> bool:
-    """When one freed node wakes a thousand shapes, the losers need look at that node alone."""
-    assert shape.crowded_at is not None
-    freed = table.freed_since(shape.crowded_at)
-    if freed is not None:
+    def _first(self, ranks: Ints) -> Row | None:
+        index = int(ranks.argmin())
+        return None if ranks.item(index) == NO_RANK else self._table.by_index[index]
+
+    def _best_ideal(self, shape: Shape, columns: MaskColumns, pack: bool) -> Row | None:
+        profile = shape.profile
+        ranks = self._shortlists.get(columns, shape.request)
+        if pack:
+            ranks = self._table.order.as_packing(ranks)
+        row = self._first(ranks)
+        if row is None and columns.favours_alike:
+            shape.crowded_at = self._table.touches
+        if row is None or _is_ideal(profile, row):
+            return row
+        ideal = allowed(profile, columns.favoured.copy())
+        if profile.taste.matters:
+            profile.taste.narrow_to_ideal(ideal)
+        return self._first(ranks * ideal)
+
+    def _best_scored(self, shape: Shape, columns: MaskColumns, pack: bool) -> Row | None:
+        table, profile = self._table, shape.profile
+        if shape.crowded_at is not None or (columns.favours_alike and not profile.taste.matters):
+            return None
+        roomy = table.covering("free", shape.request, columns.rows)
+        if not np.count_nonzero(roomy):
+            shape.crowded_at = table.touches
+            return None
+        rows = allowed(profile, roomy).nonzero()[0]
+        if not len(rows):
+            return None
+        rows = profile.taste.favourites(rows, columns)
+        ranks = table.order.ranks.take(rows)
+        return table.by_index[
+            rows.item((table.order.as_packing(ranks) if pack else ranks).argmin())
+        ]
+
+    def _still_crowded(self, shape: Shape) -> bool:
+        """When one freed node wakes a thousand shapes, the losers need look at that node alone."""
+        assert shape.crowded_at is not None
+        touched = self._table.touched_since(shape.crowded_at)
         request, mask = shape.request, shape.profile.mask
-        if not any(row.has_room(request) and mask.admits(row) for row in freed):
-            shape.crowded_at = table.frees
-            return True
-    shape.crowded_at = None
-    return False
+        crowded = touched is not None and not any(
+            row.has_room(request) and mask.admits(row) for row in touched
+        )
+        shape.crowded_at = self._table.touches if crowded else None
+        return crowded
+
+
+def _is_ideal(profile: Profile, row: Row) -> bool:
+    group = profile.group
+    if (profile.own_rules or group.repelled_by) and not profile.allows(row):
+        return False
+    return not (profile.taste.own or group.swayed_by) or profile.taste.is_ideal(row)

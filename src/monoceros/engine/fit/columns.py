@@ -13,6 +13,9 @@ Floats: TypeAlias = NDArray[np.float64]
 LARGEST_AMOUNT = 2**62 - 1
 """Columns saturate here, so that the sum of two still fits in 64 bits."""
 
+_FEW_CODES = 3
+"""Up to this many, comparing with each is faster than looking every row up."""
+
 _Value = TypeVar("_Value", bound=Hashable)
 
 
@@ -60,13 +63,16 @@ class Codes(Generic[_Value]):
 
     def __init__(self, size: int, values: Iterable[tuple[int, _Value | None]] = ()) -> None:
         self.code_of: dict[_Value, int] = {}
-        self.rows: Ints = np.zeros(size, np.int64)
+        self.rows: NDArray[np.int32] = np.zeros(size, np.int32)
         for index, value in values:
             self.set(index, value)
 
     def set(self, index: int, value: _Value | None) -> None:
         code_of = self.code_of
         self.rows[index] = 0 if value is None else code_of.setdefault(value, len(code_of) + 1)
+
+    def grow(self, size: int) -> None:
+        self.rows = np.pad(self.rows, (0, size - len(self.rows)))
 
     @property
     def bloated(self) -> bool:
@@ -76,8 +82,11 @@ class Codes(Generic[_Value]):
     def among(self, values: Iterable[_Value]) -> Bools:
         """The rows that have one of these values."""
         codes = [code for value in values if (code := self.code_of.get(value))]
-        if len(codes) == 1:
-            return np.equal(self.rows, codes[0])
+        if len(codes) <= _FEW_CODES:
+            rows = np.zeros(len(self.rows), np.bool_)
+            for code in codes:
+                rows |= self.rows == code
+            return rows
         wanted = np.zeros(len(self.code_of) + 1, np.bool_)
         wanted[codes] = True
         return wanted.take(self.rows)

@@ -35,6 +35,7 @@ class Fit:
         """The sum over the nodes, cordoned or not."""
         self._table = NodeTable()
         self._changes = Changes()
+        self._chooser = choice.Chooser(self._table)
         masks = Masks(self._table)
         self._census = Census(self._table, masks, self._changes)
         self._keeper = Keeper(self._table, self._changes)
@@ -76,10 +77,7 @@ class Fit:
         return list(self._keeper.store.objects.values())
 
     def set_order(self, binpacking: bool, weights: tuple[tuple[str, float], ...]) -> None:
-        order = self._table.order
-        order.binpacking, order.weights = binpacking, weights
-        for row in self._table.live_rows():
-            order.weigh(row)
+        self._table.set_order(binpacking, weights)
 
     def _change_node(self, name: str, before: Node | None, after: Node | None) -> None:
         old, new = (() if node is None else node.capacity for node in (before, after))
@@ -178,7 +176,7 @@ class Fit:
         """The best feasible node: by preferences, then the node policy, then name."""
         if shape.profile.obstacle:
             return None
-        row = choice.choose(self._table, shape, pack)
+        row = self._chooser.choose(shape, pack)
         return None if row is None else row.name
 
     def fits(self, shape: Shape, node: str) -> bool:
@@ -191,7 +189,7 @@ class Fit:
 
     def could_fit(self, shape: Shape) -> bool:
         """Whether some node could take the pod once all but its permanent pods have left."""
-        if self.obstacle(shape):
+        if self.obstacle(shape) or shape.profile.mask.columns().outgrown_by(shape.request):
             return False
         return bool(np.count_nonzero(prospects.candidate_rows(self._table, shape)))
 

@@ -1,20 +1,19 @@
 """Static masks: the nodes that pass the tests which read nothing but the node itself."""
 
 from collections import deque
-from functools import cached_property
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from monoceros.engine.fit.columns import Bools, Ints
-from monoceros.engine.fit.node_affinity import HasLabel, required_affinity
-from monoceros.engine.fit.order import NO_RANK
+from monoceros.engine.fit.columns import Bools
+from monoceros.engine.fit.node_affinity import HasLabel, merits, required_affinity
 from monoceros.engine.fit.row import NAME, Row
 from monoceros.engine.fit.rule import Rule
 from monoceros.engine.fit.table import NodeTable
 from monoceros.engine.fit.taints import CORDON, Tolerated, Uncordoned, soft_taints, tolerates
 from monoceros.engine.fit.topology import HasTopology
 from monoceros.model.constraints import Constraints, NodeTerm, Toleration
+from monoceros.model.resources import Resources
 from monoceros.model.value import Value
 
 _MOST_COMPUTED = 256
@@ -28,6 +27,7 @@ class MaskKey(Value, frozen=True, gc=False, cache_hash=True):
     topology_keys: tuple[str, ...] = ()
     required_node: str = ""
     uncordoned: bool = False
+    preferred_nodes: tuple[tuple[int, NodeTerm], ...] = ()
 
 
 def mask_key(constraints: Constraints) -> MaskKey:
@@ -40,6 +40,7 @@ def mask_key(constraints: Constraints) -> MaskKey:
         tuple(sorted(keys)),
         constraints.required_node,
         uncordoned=not (constraints.required_node or tolerates(constraints.tolerations, CORDON)),
+        preferred_nodes=constraints.preferences.nodes if constraints.preferences else (),
     )
 
 
@@ -71,15 +72,33 @@ class MaskColumns:
                 self.rows &= verdict.passed
         self.cells = self.rows.data
         self.soft_taints = soft_taints(table, key.tolerations or ())
+        self.node_merits = merits(table, key.preferred_nodes)
+        self.favoured = self.rows.copy()
+        """The rows that no other row beats, in soft taints or in preferred node affinity."""
+        if self.soft_taints is not None:
+            self.favoured &= self.soft_taints == self.soft_taints.min(
+                where=self.rows, initial=2**62
+            )
+        if self.node_merits is not None:
+            self.favoured &= self.node_merits == self.node_merits.max(where=self.rows, initial=0)
+        self.favoured_cells = self.favoured.data
+        favoured = np.count_nonzero(self.favoured)
+        self.favours_alike = favoured == np.count_nonzero(self.rows)
+        self.favours_all = favoured == np.count_nonzero(table.live)
         self._domains: dict[str, int] = {}
+        self._largest: dict[str, int] = {}
 
-    @cached_property
-    def veil(self) -> Ints | None:
-        """Or-ed into the ranks, it hides rows that fail or have a soft taint. None hides none."""
-        shown = self.rows if self.soft_taints is None else self.rows & (self.soft_taints == 0)
-        if np.array_equal(shown, self._table.live):
-            return None
-        return np.multiply(~shown, NO_RANK, dtype=np.int64)
+    def outgrown_by(self, request: Resources) -> bool:
+        """Whether it asks for more of some resource than any of these nodes has."""
+        for name, amount in request:
+            largest = self._largest.get(name)
+            if largest is None:
+                if (amounts := self._table.amounts.get(name)) is None:
+                    return True
+                largest = self._largest[name] = int((amounts.capacity * self.rows).max())
+            if amount > largest:
+                return True
+        return False
 
     def domains(self, topology_key: str) -> int:
         """How many values the label has on these rows, all of which have it."""

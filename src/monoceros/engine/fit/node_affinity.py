@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monoceros.engine.fit.columns import Bools
+from monoceros.engine.fit.columns import Bools, Ints
 from monoceros.engine.fit.row import NAME, Row
 from monoceros.engine.fit.rule import Verdict
 from monoceros.engine.fit.selectors import describe_terms
@@ -52,14 +52,24 @@ def required_affinity(table: NodeTable, terms: tuple[NodeTerm, ...]) -> MatchesT
     return MatchesTerms(table, terms, "node-affinity", first_key, message)
 
 
+def merits(table: NodeTable, preferred: tuple[tuple[int, NodeTerm], ...]) -> Ints | None:
+    """For each row, the weight of the preferred terms that it matches; None if there are none."""
+    if not preferred:
+        return None
+    total = np.zeros(table.size, np.int64)
+    for weight, term in preferred:
+        total += weight * _rows_matching(table, term)
+    return total
+
+
 def rows_matching_any(table: NodeTable, terms: tuple[NodeTerm, ...] | None) -> Bools:
     rows = np.full(table.size, terms is None)
     for term in terms or ():
-        rows |= rows_matching(table, term)
+        rows |= _rows_matching(table, term)
     return rows
 
 
-def rows_matching(table: NodeTable, term: NodeTerm) -> Bools:
+def _rows_matching(table: NodeTable, term: NodeTerm) -> Bools:
     rows = np.full(table.size, bool(term.labels or term.fields))
     for need in term.labels:
         rows &= _rows_meeting(table, need.key, need)

@@ -1,7 +1,8 @@
 """The node policy: one integer for each row, such that the lowest is the best node.
 
 The order does not depend on the pod. The high bits of a rank hold the node's usage, inverted for
-binpacking, and the low bits hold its place among the names.
+binpacking, and the low bits hold its place among the names. Ranks are negative, so multiplying
+them by a column of booleans puts the rows that are false last.
 """
 
 from bisect import bisect_left
@@ -13,13 +14,14 @@ from monoceros.engine.fit.columns import Bools, Ints, extended
 from monoceros.engine.fit.row import Row
 from monoceros.model.resources import MEMORY, VCORE
 
-NO_RANK = 2**63 - 1
-"""Of a row with no node."""
+NO_RANK = 0
+"""Of a row that has no node, or is ruled out."""
 
 _NAME_BITS = 22
 _FULL = 2**36
 """The usage of a full node. Steps are coarse enough that rounding does not split a tie."""
 _MOST_USAGE = 8 * _FULL - 1
+_LOWEST_RANK = -(2**62)
 
 
 class NodeOrder:
@@ -35,7 +37,7 @@ class NodeOrder:
     def grow(self, size: int) -> None:
         self.ranks = extended(self.ranks, size, NO_RANK)
         self.places = extended(self.places, size, -1)
-        self._rank_cells = self.ranks.data
+        self.rank_cells = self.ranks.data
         self._place_cells = self.places.data
 
     def enter(self, row: Row) -> None:
@@ -56,29 +58,26 @@ class NodeOrder:
         counted = [pair for pair in self.weights if pair[1] > 0 and row.capacity.get(pair[0])]
         total = sum(weight for _, weight in counted)
         row.scales = tuple(
-            (name, row.capacity[name], weight / total * _FULL / row.capacity[name])
-            for name, weight in counted
+            (name, weight / total * _FULL / row.capacity[name]) for name, weight in counted
         )
-        self.update(row)
-
-    def update(self, row: Row) -> None:
-        """Follow a change in what is seated on a node."""
-        self._rank_cells[row.index] = self.rank_of(row)
+        self.rank_cells[row.index] = self.rank_of(row)
 
     def rank_of(self, row: Row) -> int:
-        free, held = row.free, row.held
-        exact = 0.5
-        for name, capacity, scale in row.scales:
-            used = capacity - free[name] - held.get(name, 0) if held else capacity - free[name]
-            exact += (used if used < 8 * capacity else 8 * capacity) * scale
+        available = row.available() if row.held else row.free
+        exact = _FULL + 0.5 if row.scales else 0.0
+        for name, scale in row.scales:
+            exact -= available[name] * scale
         usage = int(exact) if exact < _MOST_USAGE else _MOST_USAGE
         if self.binpacking:
             usage ^= _MOST_USAGE
-        return usage << _NAME_BITS | self._place_cells[row.index]
+        return _LOWEST_RANK + (usage << _NAME_BITS) + self._place_cells[row.index]
 
-    def packing_ranks(self) -> Ints:
-        """The ranks under binpacking, whatever the policy. Rows with no node must be masked."""
-        return self.ranks if self.binpacking else self.ranks ^ (_MOST_USAGE << _NAME_BITS)
+    def as_packing(self, ranks: Ints) -> Ints:
+        """Some of the ranks as they would be under binpacking, whatever the policy."""
+        if self.binpacking:
+            return ranks
+        packing: Ints = (ranks ^ (_MOST_USAGE << _NAME_BITS)) * (ranks != NO_RANK)
+        return packing
 
     def names_of(self, rows: Bools) -> list[str]:
         """The names of these rows' nodes, in order."""
@@ -87,6 +86,8 @@ class NodeOrder:
         return list(compress(self._names, wanted.tobytes()))
 
     def _shift(self, first_place: int, step: int) -> None:
+        if step > 0 and first_place == len(self._names) - 1:
+            return  # Lists come in order of name, so this is the usual case at a start.
         shift = (self.places >= first_place) * step
         self.places += shift
         self.ranks += shift

@@ -99,8 +99,10 @@ class Parking:
     def _is_hopeless(self, shape: Shape) -> bool:
         version, hopeless = shape.hopeless_at
         if version != self._table.version:
-            rows = shape.profile.mask.columns().rows
-            hopeless = not np.count_nonzero(self._table.covering("capacity", shape.request, rows))
+            columns = shape.profile.mask.columns()
+            hopeless = columns.outgrown_by(shape.request) or not np.count_nonzero(
+                self._table.covering("capacity", shape.request, columns.rows)
+            )
             shape.hopeless_at = (self._table.version, hopeless)
         return hopeless
 

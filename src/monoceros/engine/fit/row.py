@@ -35,8 +35,8 @@ class Row:
         self.held: Totals = {}
         self.permanent: Totals = {}
         self.seats: set[Seat] = set()
-        self.scales: tuple[tuple[str, int, float], ...] = ()
-        """For each resource that the node policy weighs: its capacity, and one unit's usage."""
+        self.scales: tuple[tuple[str, float], ...] = ()
+        """For each resource that the node policy weighs, the usage that one unit adds."""
 
     def has_room(self, request: Resources) -> bool:
         free = self.free

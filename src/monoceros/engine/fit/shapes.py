@@ -81,7 +81,7 @@ class Shape:
         self.profile = profile
         self.users = 0
         self.crowded_at: int | None = None
-        """The table's count of frees when no node in the mask last had room."""
+        """The table's count of touches when no node in the mask last had room."""
         self.hopeless_at = (-1, False)
         """A version of the table, and whether no node in it could take the shape even if empty."""
 

@@ -59,8 +59,5 @@ class Skew:
     def _most(self) -> int:
         """How many pods a domain may have already."""
         tally = self._tally
-        assert tally.within is not None
-        domains = tally.within.columns().domains(self._spread.topology_key)
-        if len(tally.counts) < domains or domains < self._spread.min_domains:
-            return self._slack
-        return tally.least() + self._slack
+        too_few_domains = len(tally.counts) < self._spread.min_domains
+        return self._slack + (0 if too_few_domains else tally.least())

@@ -6,14 +6,14 @@ from itertools import islice
 
 import numpy as np
 
-from monoceros.engine.fit.columns import LARGEST_AMOUNT, Amounts, Bools, Codes, extended, saturate
+from monoceros.engine.fit.columns import LARGEST_AMOUNT, Amounts, Bools, Codes, saturate
 from monoceros.engine.fit.order import NodeOrder
 from monoceros.engine.fit.row import NAME, Row
 from monoceros.model.cluster import Node, Taint
 from monoceros.model.resources import Resources, Totals
 
 _MOST_LABEL_COLUMNS = 128
-_REMEMBERED_FREES = 12
+_REMEMBERED_TOUCHES = 32
 
 
 class NodeTable:
@@ -23,9 +23,9 @@ class NodeTable:
         self.size = 0
         """The length of every column."""
         self.version = 0
-        """Grows when a node changes or the columns lengthen. What is cached from them is stale."""
-        self.frees = 0
-        """Grows whenever a row may have gained room."""
+        """Grows when a node or the order changes, or the columns lengthen. Caches are then stale."""
+        self.touches = 0
+        """Grows whenever a row's room or rank may have changed."""
         self.order = NodeOrder()
         self.amounts: dict[str, Amounts] = {}
         """Only resources that some node has, so pods cannot add columns."""
@@ -35,7 +35,7 @@ class NodeTable:
         self.taints: Codes[tuple[Taint, ...]] = Codes(0)
         self._labels: dict[str, Codes[str]] = {}
         self._spare_indexes: list[int] = []
-        self._freed: deque[Row] = deque(maxlen=_REMEMBERED_FREES)
+        self._touched: deque[Row] = deque(maxlen=_REMEMBERED_TOUCHES)
 
     def row(self, name: str) -> Row:
         """The row of that name, made as a ghost if need be."""
@@ -76,8 +76,15 @@ class NodeTable:
         if node is not None:
             self.order.weigh(row)
         self.version += 1
-        self.frees += 1
-        self._freed.append(row)
+        self.touches += 1
+        self._touched.append(row)
+
+    def set_order(self, binpacking: bool, weights: tuple[tuple[str, float], ...]) -> None:
+        if (binpacking, weights) != (self.order.binpacking, self.order.weights):
+            self.order.binpacking, self.order.weights = binpacking, weights
+            for row in self.live_rows():
+                self.order.weigh(row)
+            self.version += 1
 
     def charge(self, row: Row, amounts: Resources, sign: int) -> None:
         """Take room (+1) or give it back (-1)."""
@@ -91,10 +98,9 @@ class NodeTable:
             elif not left:
                 del free[name]
         if row.node is not None:
-            self.order.update(row)
-        if sign < 0:
-            self.frees += 1
-            self._freed.append(row)
+            self.order.rank_cells[index] = self.order.rank_of(row)
+        self.touches += 1
+        self._touched.append(row)
 
     def hold(self, row: Row, amounts: Resources, sign: int) -> None:
         _add(row.held, amounts, sign)
@@ -105,10 +111,10 @@ class NodeTable:
         _add(row.permanent, amounts, sign)
         self._mirror(row, (name for name, _ in amounts))
 
-    def freed_since(self, frees: int) -> Iterable[Row] | None:
-        """The rows that have gained room since `self.frees` had that value, if they are few."""
-        count = self.frees - frees
-        return islice(reversed(self._freed), count) if count <= _REMEMBERED_FREES else None
+    def touched_since(self, touches: int) -> Iterable[Row] | None:
+        """The rows that have changed since `self.touches` had that value, if they are few."""
+        count = self.touches - touches
+        return islice(reversed(self._touched), count) if count <= _REMEMBERED_TOUCHES else None
 
     def label(self, key: str) -> Codes[str]:
         """The column of one label. It is built when first wanted, and then kept up to date."""
@@ -177,9 +183,9 @@ class NodeTable:
         self.order.grow(size)
         for amounts in self.amounts.values():
             amounts.grow(size)
-        self.taints.rows = extended(self.taints.rows, size)
+        self.taints.grow(size)
         for codes in self._labels.values():
-            codes.rows = extended(codes.rows, size)
+            codes.grow(size)
         self.size = size
         self.version += 1
 

@@ -1,7 +1,7 @@
 """A count of pods in each topology domain, kept as pods come and go."""
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 import numpy as np
 
@@ -18,20 +18,7 @@ _FEW_DOMAINS = 64
 """With more than this, a tally keeps its counts in an array too."""
 
 
-class Subject(Value, frozen=True, gc=False, cache_hash=True):
-    """What a tally counts. Equal subjects share one tally."""
-
-    role: "Role"
-    topology_key: str
-    terms: tuple[PodTerm, ...] = ()
-    within: MaskKey | None = None
-    """Only pods on these nodes count."""
-    weight: int = 0
-    """Of a carried term that is only a preference."""
-    port: HostPort | None = None
-
-
-class Role(Enum):
+class Role(StrEnum):
     REPELS = auto()
     """Pods that match the terms. Their leaving may help a waiting pod."""
     ATTRACTS = auto()
@@ -40,6 +27,19 @@ class Role(Enum):
     """Likewise, but terminating pods do not count."""
     CARRIED = auto()
     """Pods that have the term or the port themselves. Their leaving may help."""
+
+
+class Subject(Value, frozen=True, gc=False, cache_hash=True):
+    """What a tally counts. Equal subjects share one tally."""
+
+    role: Role
+    topology_key: str
+    terms: tuple[PodTerm, ...] = ()
+    within: MaskKey | None = None
+    """Only pods on these nodes count."""
+    weight: int = 0
+    """Of a carried term that is only a preference."""
+    port: HostPort | None = None
 
 
 class Tally:
@@ -98,13 +98,15 @@ class Tally:
         return 0 if domain is None else self.counts.get(domain, 0)
 
     def least(self) -> int:
-        """The lowest count among the domains that have any. Kept only for spread."""
-        return min(self._levels or (0,))
+        """For spread: the count in the emptiest domain."""
+        assert self.within is not None
+        if not self._levels or len(self.counts) < self.within.columns().domains(self._key):
+            return 0
+        return min(self._levels)
 
-    def column(self) -> Ints:
-        """For each row, the count in its domain."""
+    def counts_at(self, rows: Ints) -> Ints:
         codes = self._table.label(self._key)
-        return self._by_code(codes).take(codes.rows)
+        return self._by_code(codes).take(codes.rows.take(rows))
 
     def rows_above(self, count: int) -> Bools:
         """The rows whose domain has more pods than that."""
