@@ -1,0 +1,140 @@
+"""JSON replies, encoded and compressed in pieces so that a big one never holds up scheduling."""
+
+import asyncio
+import time
+import zlib
+from collections.abc import Iterator
+
+import msgspec
+from aiohttp import hdrs, web
+
+JSON_TYPE = "application/json; charset=UTF-8"
+_MIN_GZIP_BYTES = 1400
+_PIECE_BYTES = 64 * 1024
+_TURN_S = 0.002
+_STALL_S = 60
+_GZIP_FRAMING = 16 + zlib.MAX_WBITS
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Refusal(Exception):
+    """Raised by a route, and answered in YuniKorn's form of an error."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+    def reply(self) -> web.Response:
+        body = {"status_code": self.status, "message": str(self), "description": str(self)}
+        headers = {"Content-Type": JSON_TYPE}
+        return web.Response(status=self.status, body=_encode(body) + b"\n", headers=headers)
+
+
+class Pieces(dict[str, object]):
+    """An object that is encoded member by member, so that its members may be iterators."""
+
+
+class Pace:
+    """Lets long work share the loop: `if pace.due: await pace.rest()`."""
+
+    def __init__(self) -> None:
+        self._until_s = time.monotonic() + _TURN_S
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._until_s
+
+    async def rest(self) -> None:
+        await asyncio.sleep(0)
+        self._until_s = time.monotonic() + _TURN_S
+
+
+async def send_json(request: web.Request, value: object) -> web.StreamResponse:
+    """Sends `value`. An iterator, alone or within `Pieces` or an iterator, becomes an array.
+
+    The engine runs between its items, so an iterator must walk a copy of any live collection.
+    """
+    return await send(request, _document(value), JSON_TYPE)
+
+
+async def send(
+    request: web.Request, fragments: Iterator[bytes], content_type: str
+) -> web.StreamResponse:
+    """Sends what `fragments` yields, no faster than the client reads."""
+    pace = Pace()
+    headers = {"Content-Type": content_type, "Vary": "Accept-Encoding"}
+    piece = await _gather(fragments, pace)
+    packer = None
+    if len(piece) >= _MIN_GZIP_BYTES and _accepts_gzip(request):
+        packer = zlib.compressobj(1, wbits=_GZIP_FRAMING)
+        headers["Content-Encoding"] = "gzip"
+    if len(piece) < _PIECE_BYTES:
+        body = packer.compress(piece) + packer.flush() if packer else piece
+        return web.Response(body=body, headers=headers)
+    response = web.StreamResponse(headers=headers)
+    try:
+        await response.prepare(request)
+        while piece and request.method != hdrs.METH_HEAD:
+            await write(response, packer.compress(piece) if packer else piece)
+            piece = await _gather(fragments, pace)
+        if packer and request.method != hdrs.METH_HEAD:
+            await write(response, packer.flush())
+    except (ConnectionError, TimeoutError):
+        hang_up(request)
+    return response
+
+
+async def write(response: web.StreamResponse, data: bytes) -> None:
+    """Raises TimeoutError if the client has stopped reading."""
+    if data:
+        async with asyncio.timeout(_STALL_S):
+            await response.write(data)
+
+
+def hang_up(request: web.Request) -> None:
+    """Drops the connection and what is unsent, so that half a reply cannot pass for a whole."""
+    if request.transport is not None:
+        request.transport.abort()
+
+
+async def _gather(fragments: Iterator[bytes], pace: Pace) -> bytes:
+    piece = bytearray()
+    for fragment in fragments:
+        piece += fragment
+        if pace.due:
+            await pace.rest()
+        if len(piece) >= _PIECE_BYTES:
+            break
+    return bytes(piece)
+
+
+def _accepts_gzip(request: web.Request) -> bool:
+    for offer in request.headers.get(hdrs.ACCEPT_ENCODING, "").lower().split(","):
+        coding, _, weight = offer.replace(" ", "").partition(";q=")
+        if coding == "gzip":
+            return not weight or bool(weight.strip("0."))
+    return False
+
+
+def _document(value: object) -> Iterator[bytes]:
+    yield from _fragments(value)
+    yield b"\n"
+
+
+def _fragments(value: object) -> Iterator[bytes]:
+    if isinstance(value, Pieces):
+        yield b"{"
+        for index, (key, member) in enumerate(value.items()):
+            yield (b"," if index else b"") + _encode(key) + b":"
+            yield from _fragments(member)
+        yield b"}"
+    elif isinstance(value, Iterator):
+        yield b"["
+        for index, item in enumerate(value):
+            if index:
+                yield b","
+            yield from _fragments(item)
+        yield b"]"
+    else:
+        yield _encode(value)
