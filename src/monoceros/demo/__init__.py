@@ -1,0 +1,1 @@
+"""A narrated tour of the scheduler, on a local control plane or on the simulator."""

@@ -1,0 +1,63 @@
+"""The tour's fallback: the same engine in the simulator's virtual cluster."""
+
+import json
+import time
+from collections.abc import Sequence
+
+from monoceros.config import load_queues
+from monoceros.demo.venue import QueueUse
+from monoceros.engine.explain import explain_pod
+from monoceros.manifests import NODES, pod_kind
+from monoceros.model.explanation import Explanation
+from monoceros.model.inputs import Configured
+from monoceros.model.pod import Pod
+from monoceros.model.resources import VCORE
+from monoceros.sandbox import Manifest
+from monoceros.sim.cluster import VirtualCluster
+
+
+class SimulatedVenue:
+    """When `paced`, virtual time passes no faster than the clock, so that a reader can follow."""
+
+    def __init__(self, queues: str, nodes: Sequence[Manifest], *, paced: bool) -> None:
+        self._cluster = VirtualCluster(Configured(load_queues(queues).policy))
+        self._decode = pod_kind().decode
+        self._paced = paced
+        for node in nodes:
+            self._cluster.api.put_object(NODES.decode(_as_stored(node)))
+        self._cluster.settle()
+
+    def submit(self, manifest: Manifest) -> None:
+        self._cluster.submit(self._decode(_as_stored(manifest)))
+
+    def finish(self, pod: Pod) -> None:
+        self._cluster.kubelets.finish(pod.uid)
+
+    def pods(self) -> list[Pod]:
+        return list(self._cluster.api.pods.values())
+
+    def queues(self) -> list[QueueUse]:
+        leaves = self._cluster.engine.state.queues.root.children.values()
+        return [
+            QueueUse(
+                leaf.path,
+                leaf.guaranteed.get(VCORE, 0),
+                leaf.account.limit.get(VCORE, 0),
+                leaf.account.used.get(VCORE, 0),
+                leaf.pending.get(VCORE, 0),
+            )
+            for leaf in leaves
+        ]
+
+    def explain(self, name: str) -> Explanation | None:
+        return explain_pod(self._cluster.engine.state, "default", name)
+
+    def pass_time(self, seconds: float) -> None:
+        self._cluster.advance(round(seconds * 1000))
+        if self._paced:
+            time.sleep(seconds)
+
+
+def _as_stored(manifest: Manifest) -> bytes:
+    metadata = manifest["metadata"] | {"uid": manifest["metadata"]["name"]}
+    return json.dumps(manifest | {"metadata": metadata}).encode()
