@@ -103,8 +103,8 @@ def _labels(pod: Subject, context: Context) -> dict[str, str]:
     app_id = pod.labels.get(keys.APP_ID)
     if not _has_id_label(pod) and not pod.annotations.get(keys.APP_ID):
         app_id = generated_app_id(context.namespace, context.settings.unique_app_ids)
-    labels = dict.fromkeys((keys.APP_ID, keys.LEGACY_APP_ID), app_id)
-    labels[keys.LEGACY_QUEUE] = pod.labels.get(keys.QUEUE)
+    queue = pod.labels.get(keys.QUEUE)
+    labels = {keys.APP_ID: app_id, keys.LEGACY_APP_ID: app_id, keys.LEGACY_QUEUE: queue}
     return {key: value for key, value in labels.items() if value}
 
 
@@ -127,7 +127,8 @@ def _create_workload(request: Request, path: Path, context: Context) -> Verdict:
     template = subject_at(request.object, path)
     supplied = template.annotations.get(keys.USER_INFO)
     if supplied is not None:
-        return Verdict(_denial(supplied, request.user_info, context) * context.guards(template))
+        guarded = context.guards(template)
+        return Verdict(_denial(supplied, request.user_info, context) if guarded else "")
     stamped = context.processed and (context.labelled or _has_id_label(template))
     if not stamped or context.settings.bypass_auth:
         return Verdict()

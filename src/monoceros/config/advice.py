@@ -37,7 +37,7 @@ class _Adviser:
         here = replace(
             above,
             maximum=lowest(above.maximum, dict(spec.maximum)),
-            open_at=above.open_at or spec.path * spec.acl.everyone,
+            open_at=above.open_at or (spec.path if spec.acl.everyone else ""),
             admits=above.admits or spec.acl != Acl(),
             capitals=above.capitals or queue.name != queue.name.lower(),
         )

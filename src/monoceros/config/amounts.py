@@ -59,9 +59,7 @@ def _respelling(text: str, name: str) -> str:
         return "Did you mean 'vcore'?"
     guess = text.replace(" ", "").replace("_", "").upper().removesuffix("B").replace("I", "i")
     with suppress(QuantityError):
-        amount = parse_kubernetes(
-            guess.removesuffix("K") + "k" * guess.endswith("K"), name == VCORE
-        )
+        amount = parse_kubernetes(guess[:-1] + "k" if guess.endswith("K") else guess)
         if amount > 1 and name == MEMORY:
             return f"Did you mean {format_yunikorn(amount, name)}?"
     return ""

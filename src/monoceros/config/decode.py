@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -63,9 +62,7 @@ class _Place(NamedTuple):
         return self.part + self.field.replace("_", "")
 
 
-@cache
-def schema(section_type: type) -> dict[str, Field]:
-    """A section's fields by their keys."""
+def _fields_by_key(section_type: type) -> dict[str, Field]:
     hints = get_type_hints(section_type)
     names = [field.name for field in dataclasses.fields(section_type) if not field.kw_only]
     return {name.replace("_", ""): Field(name, _required(hints[name])) for name in names}
@@ -75,6 +72,9 @@ def _required(kind: Any) -> Any:
     if isinstance(kind, UnionType):
         return next(member for member in get_args(kind) if member is not NoneType)
     return kind
+
+
+SCHEMA = {section_type: _fields_by_key(section_type) for section_type in _NOUNS}
 
 
 def decode_document(node: Node, report: Report) -> Document:
@@ -94,7 +94,7 @@ class _Decoder:
         section = section_type(lines={(): node.line})
         if section_type is Queue:
             path = child_path(path, _name_in(node))
-        fields = schema(section_type)
+        fields = SCHEMA[section_type]
         found = self._entries(node, path)
         for key, (line, value) in found.items():
             field = fields.get(key) or self._guess(section, key, line, path)
@@ -111,10 +111,10 @@ class _Decoder:
 
     def _guess(self, section: Section, key: str, line: int, path: str) -> Field | None:
         """Reports an unknown key, and gives the field that was probably meant."""
-        fields = schema(type(section))
+        fields = SCHEMA[type(section)]
         plain = "".join(filter(str.isalnum, key.lower()))
         meant = _SYNONYMS[plain] if _SYNONYMS.get(plain) in fields else closest(plain, fields)
-        homes = [noun for kind, noun in _NOUNS.items() if key in schema(kind)]
+        homes = [noun for kind, noun in _NOUNS.items() if key in SCHEMA[kind]]
         if not key.isprintable():
             meant, advice = None, _INVISIBLE
         elif meant is not None and (not homes or plain.rstrip("s") == meant.rstrip("s")):
@@ -243,7 +243,7 @@ def _advice(kind: Any, node: Node, place: _Place) -> str:
         return "Begin each item with '- '."
     if isinstance(node, Scalar) and kind is not str and ":" in node.text:
         return "Put a space after the colon."
-    first_key = next(iter(schema(kind))) if kind in _NOUNS else ""
+    first_key = next(iter(SCHEMA[kind])) if kind in _NOUNS else ""
     if isinstance(node, Scalar) and first_key in ("name", "type"):
         return f"Did you mean {quoted(f'{{{first_key}: {node.text}}}')}?"
     if isinstance(node, Scalar) and kind in _WANTED and node.style in ("'", '"'):

@@ -55,7 +55,8 @@ def parse_decimal(text: str, resource: str) -> int | None:
     match = _DECIMAL.fullmatch(text.strip())
     if match is None or len(text) > _MAX_LENGTH or (match[2] == "m" and resource != VCORE):
         return None
-    amount, remainder = divmod(*_fraction(match[1] + match[2], resource == VCORE))
+    numerator, denominator = _fraction(match[1] + match[2], resource == VCORE)
+    amount, remainder = divmod(numerator, denominator)
     return amount if remainder == 0 and amount <= MAX_QUANTITY else None
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from monoceros.config import document
-from monoceros.config.decode import schema
+from monoceros.config.decode import SCHEMA
 from monoceros.config.document import Section
 from monoceros.config.queues import Loaded
 from monoceros.config.yamltree import Scalar
@@ -45,7 +45,7 @@ def _reply(loaded: Loaded, extra: Mapping[str, str], for_json: bool) -> dict[str
 
 def _section(section: Section, for_json: bool) -> dict[str, Any]:
     shown = {}
-    for key, field in schema(type(section)).items():
+    for key, field in SCHEMA[type(section)].items():
         value = getattr(section, field.name)
         if isinstance(value, Section):
             kept = for_json or not _is_blank(value)
@@ -61,7 +61,7 @@ def _is_set(section: Section, value: object) -> bool:
 
 
 def _is_blank(section: Section) -> bool:
-    values = (getattr(section, field.name) for field in schema(type(section)).values())
+    values = (getattr(section, field.name) for field in SCHEMA[type(section)].values())
     return all(
         _is_blank(value) if isinstance(value, Section) else not _is_set(section, value)
         for value in values

@@ -22,8 +22,8 @@ def compile_rules(partition: Partition, report: Report) -> tuple[Rule, ...]:
         chain = written.chain()
         rule = None
         for link in chain:
-            sound = _check_rule(link, report)
-            link.unreadable.update(() if sound else ("value",))
+            if not _check_rule(link, report):
+                link.unreadable.add("value")
             name = link.name.lower()
             value = link.value.lower() if name in ("tag", "fixed") else ""
             rule = Rule(name, value, link.create, rule, compile_filter(link.filter, report))

@@ -126,7 +126,8 @@ def _check_children(queue: Queue, path: str, report: Report) -> None:
         if not child.name:
             if "name" not in child.unreadable:
                 advice = "Quote a name that YAML reads as empty, such as 'null'."
-                report.error(line, path, "a queue has no name", advice * (("name",) in child.lines))
+                has_key = ("name",) in child.lines
+                report.error(line, path, "a queue has no name", advice if has_key else "")
         elif not QUEUE_NAME.fullmatch(child.name):
             report.error(line, place, f"invalid queue name {quoted(child.name)}", QUEUE_NAME_RULE)
         elif place in first_lines:

@@ -79,7 +79,7 @@ class _Checker:
         elif isinstance(event, yaml.DocumentStartEvent) and event.version not in (None, (1, 1)):
             _refuse(text, text.find("%YAML"), "only YAML 1.1 is read", "Remove the %YAML line.")
         elif isinstance(event, yaml.DocumentEndEvent):
-            self._check_for_stray_mark(event.start_mark.index, text)
+            self._check_for_stray_mark(event, text)
 
     def _check_scalar(self, event: Any, text: str) -> None:
         start, end = event.start_mark.index, event.end_mark.index
@@ -89,8 +89,8 @@ class _Checker:
             message = f"{quoted(event.value)} has a question mark, inside brackets"
             _refuse(text, start, message, "Put it in quotes.")
 
-    def _check_for_stray_mark(self, end: int, text: str) -> None:
-        if 0 <= self._stray_mark < end - 1:
+    def _check_for_stray_mark(self, end: Any, text: str) -> None:
+        if 0 <= self._stray_mark < end.start_mark.index - 1:
             message = "the line begins with a byte order mark"
             _refuse(text, self._stray_mark + 1, message, "Remove the invisible character.")
 

@@ -6,6 +6,9 @@ import yaml
 
 from monoceros.config.problems import Problem
 
+MAX_DEPTH = 210
+TOO_DEEP = f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
+
 _ADVICE = (
     (re.compile(r"^ *\t"), "Indent with spaces, not tabs."),
     (re.compile(r"[\u00a0\u2000-\u200b\u202f\u3000\ufeff]"), "Replace the invisible character."),
@@ -26,6 +29,8 @@ def explain_yaml_error(error: yaml.YAMLError, text: str) -> Problem:
     lines = text.removesuffix("\n").split("\n")
     cause = error.problem or ""
     found = min(error.problem_mark.line, len(lines) - 1)
+    if "nesting depth" in cause:  # The scanner runs ahead of our own count.
+        return Problem(TOO_DEEP, found + 1)
     began = min(error.context_mark.line, found) if error.context_mark else found
     if "expected ':'" in cause or "end of stream" in cause:
         found = began  # The parser notices these only further down.

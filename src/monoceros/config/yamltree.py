@@ -13,8 +13,8 @@ import yaml
 from monoceros.config.configmaps import MAX_TEXT_BYTES
 from monoceros.config.problems import ConfigError, Problem, quoted
 from monoceros.config.yamldialect import parse_events
+from monoceros.config.yamlerrors import MAX_DEPTH, TOO_DEEP
 
-MAX_DEPTH = 210
 MAX_VALUES = 500_000
 MAX_EXPANSION = 100
 
@@ -93,10 +93,10 @@ class _Composer:
         self._characters = 0
 
     def take(self, event: Any) -> None:
-        line = event.start_mark.line + 1
+        line, column = event.start_mark.line + 1, event.start_mark.column
         if isinstance(event, yaml.ScalarEvent):
             tag = "" if event.tag in (None, "!") else event.tag.replace(_STANDARD_TAG, "!!")
-            scalar = Scalar(line, event.value, tag, event.style or "", event.start_mark.column)
+            scalar = Scalar(line, event.value, tag, event.style or "", column)
             self._attach(self._begin(_Extent(scalar, characters=len(event.value)), event.anchor))
         elif isinstance(event, yaml.CollectionStartEvent):
             node = Mapping(line) if isinstance(event, yaml.MappingStartEvent) else Sequence(line)
@@ -127,7 +127,7 @@ class _Composer:
         self._values += extent.values
         self._characters += extent.characters
         if len(self._open) + extent.depth > MAX_DEPTH:
-            _refuse(line, f"the nesting is deeper than the limit of {MAX_DEPTH} levels")
+            _refuse(line, TOO_DEEP)
         if self._values > max(_EXPANSION_FREE_VALUES, self._written * MAX_EXPANSION):
             _refuse(line, f"aliases expand the text beyond the limit of {MAX_EXPANSION} times")
         if self._values > MAX_VALUES or self._characters > MAX_TEXT_BYTES:
