@@ -84,7 +84,7 @@ def test_constraints_are_honoured(simulator):
     [
         ("kind: Pod\nmetadata: [", "not valid YAML"),
         ('{"kind": "Pod" "x"}', "line 1, column 16: not valid JSON"),
-        ("kind: Pod\nx: " + "[" * 100_000, "nested more than 100 deep"),
+        ("kind: Pod\nx: " + "[" * 200 + "]" * 200, "nested more than 100 deep"),
         (listed(pod("p", "lots")), "Pod p:"),
         (listed(pod("p", metadata=lasting("soon"))), "Pod p: 'soon' is not seconds"),
         (listed(pod("p")), "has no nodes"),

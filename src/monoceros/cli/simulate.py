@@ -22,28 +22,32 @@ def simulate(
     workload: Annotated[
         Path,
         typer.Option(
-            help="CSV with name,submit,duration,cpu,memory and optionally "
-            "pods,gpu,queue,user,priority,gang; Pods and Jobs as YAML or JSON; "
-            "Alibaba's pod list; or a recording's folder."
+            metavar="FILE",
+            help="CSV with name, submit, duration, cpu, memory and optionally "
+            "pods, gpu, queue, user, priority, gang; Pods and Jobs as YAML or JSON; "
+            "Alibaba's pod list; or a recording's folder.",
         ),
     ],
     nodes: Annotated[
         Path | None,
         typer.Option(
-            help="CSV with name,cpu,memory and optionally count,gpu,labels; Nodes as YAML or JSON; "
-            "or Alibaba's node list. Not needed if the workload has nodes of its own."
+            metavar="FILE",
+            help="CSV with name, cpu, memory and optionally count, gpu, labels; Nodes as YAML or "
+            "JSON; or Alibaba's node list. Not needed if the workload has nodes of its own.",
         ),
     ] = None,
     config: Annotated[
         list[Path] | None,
         typer.Option(
+            metavar="FILE",
             help="A queues.yaml, ConfigMap or Helm values; or the word `recorded`, for a "
-            "recording's own. Give several to compare them. With none, there is one FIFO queue."
+            "recording's own. Give several to compare them. With none, there is one FIFO queue.",
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
     html: Annotated[
-        Path | None, typer.Option(help="Also write a report, as one file that opens offline.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write a report, as one file that opens offline."),
     ] = None,
     bind_latency: Annotated[str, _time("--bind-latency", "How long each bind takes.")] = "0s",
     grace_period: Annotated[
@@ -58,7 +62,7 @@ def simulate(
     \b
     Examples:
       monoceros simulate --nodes nodes.csv --workload jobs.csv
-      monoceros simulate --nodes nodes.csv --workload jobs.csv --config queues.yaml --html out.html
+      monoceros simulate --workload cluster.yaml --config queues.yaml --html r.html
       monoceros simulate --workload recording/ --config recorded --config new.yaml
     """
     from concurrent.futures import BrokenExecutor

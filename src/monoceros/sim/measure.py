@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monoceros.model.policy import ROOT
-from monoceros.model.resources import PODS, Resources, Totals
+from monoceros.model.resources import PODS, VCORE, Resources, Totals
 from monoceros.sim.results import Counts, Figures, Floats, Usage, Waits, usual_name
 from monoceros.sim.scenario import Submission
 from monoceros.sim.steps import Steps
@@ -48,7 +48,8 @@ class Measurements:
             return np.fromiter(known, np.float64) / 1000
 
         requests = [one.pod.request for one in submissions]
-        self._resources = sorted({name for request in requests for name, _ in request} | {PODS})
+        names = {name for request in requests for name, _ in request} | {PODS}
+        self._resources = sorted(names, key=lambda name: (name != VCORE, name))
         self._amounts = self._matrix(requests)[[one.submission for one in attempts]]
         self._numbers = np.array([one.number for one in attempts], np.intp)
         self._created_s = seconds(one.created_ms for one in attempts)

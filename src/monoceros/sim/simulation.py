@@ -1,22 +1,19 @@
 """Runs one scenario under one configuration, until nothing more can happen."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 
 from msgspec.structs import asdict, replace
 
-from monoceros.engine.explain import explain_pod
 from monoceros.model.cluster import Node
-from monoceros.model.explanation import Blocker, Explanation
 from monoceros.model.inputs import Configured, ObjectGone, ObjectSeen, PodGone, PodSeen
-from monoceros.model.pod import Pod
 from monoceros.model.policy import ROOT
 from monoceros.sim.cluster import VirtualCluster
 from monoceros.sim.configs import Config, queue_finder, queues_of
+from monoceros.sim.inquest import Inquest
 from monoceros.sim.measure import Measurements, NodeLife, Quota
 from monoceros.sim.results import NeverRan, Result, Summary
 from monoceros.sim.scenario import NO_TIMEOUT_MS, Change, Scenario
-from monoceros.sim.submitter import MAX_RUNS, Fate, Submitter
+from monoceros.sim.submitter import Fate, Submitter
 from monoceros.sim.timeline import EPOCH_MS
 
 _LONGEST_ROUTINE_DELAY_MS = 600_000
@@ -51,6 +48,7 @@ class _Simulation:
         find_queue = queue_finder(config.policy) if scenario.loose_queue_names else str
         self._submitter = Submitter(self.cluster, scenario.submissions, find_queue)
         self._submitter.on_start = self._note_quota
+        self._inquest = Inquest(self.cluster, self._submitter)
         self._plan()
 
     def run(self, on_progress: Callable[[int], None]) -> None:
@@ -65,7 +63,7 @@ class _Simulation:
             on_progress(submitter.ended_pods)
 
     def result(self) -> Result:
-        never_ran = self._never_ran()
+        never_ran = self._inquest.findings(self._scenario.submissions)
         pod_queues = self._pod_queues(never_ran)
         nodes = [*self._past_nodes, *self._nodes.values()]
         measured = Measurements(
@@ -132,40 +130,6 @@ class _Simulation:
         delays_ms = [q.behaviour.preemption_delay_ms for q in queues_of(self._config.policy.root)]
         return sum(timeouts_ms) + max(delays_ms) + _LONGEST_ROUTINE_DELAY_MS
 
-    def _never_ran(self) -> dict[int, NeverRan]:
-        """By submission: its pods that did not finish, and why."""
-        submitter, submissions = self._submitter, self._scenario.submissions
-        finished = Counter(
-            one.submission for one in submitter.attempts if one.fate is Fate.FINISHED
-        )
-        waiting = {one.submission: uid for uid, one in reversed(submitter.open.items())}
-        explanations: dict[Hashable, Explanation | None] = {}
-        found = {}
-        for index, submission in enumerate(submissions):
-            if not (pods := submission.count - finished[index]):
-                continue
-            queue, blocker, reason = "", "stopped", f"stopped {MAX_RUNS:,} times, then given up"
-            if index in waiting:
-                pod = self.cluster.api.pods[waiting[index]]
-                if (kind := _kind_of(pod)) not in explanations:
-                    explanations[kind] = explain_pod(
-                        self.cluster.engine.state, pod.namespace, pod.name
-                    )
-                if explanation := explanations[kind]:
-                    queue, blocker, reason = (
-                        explanation.queue,
-                        explanation.blocker,
-                        explanation.summary,
-                    )
-            elif failure := submitter.failures.get(index):
-                rejected = failure.reason == "ApplicationRejected"
-                blocker, reason = (
-                    Blocker.REJECTED if rejected else Blocker.GANG_ROOM,
-                    failure.message,
-                )
-            found[index] = NeverRan(submission.pod.name, queue, pods, str(blocker), reason.strip())
-        return found
-
     def _pod_queues(self, never_ran: dict[int, NeverRan]) -> list[str]:
         queues = {index: one.queue for index, one in never_ran.items()}
         queues |= {one.submission: one.queue for one in self._submitter.attempts if one.queue}
@@ -187,9 +151,3 @@ class _Simulation:
                 "A user whose groups are not given is in one group, of the same name."
             )
         return assumptions
-
-
-def _kind_of(pod: Pod) -> Hashable:
-    """Pods that are alike in these ways wait for the same reason."""
-    gang = pod.app_id if pod.gang else ""
-    return pod.request, pod.constraints, pod.namespace, pod.queue, pod.user, pod.groups, gang

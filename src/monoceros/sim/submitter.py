@@ -7,8 +7,6 @@ from itertools import accumulate
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monoceros.model.effects import Effect, FailPod
-from monoceros.model.inputs import Input
 from monoceros.model.pod import GangSpec, Pod
 from monoceros.sim.cluster import VirtualCluster
 from monoceros.sim.scenario import Submission
@@ -50,8 +48,6 @@ class Submitter:
     ) -> None:
         self.attempts: list[Attempt] = []
         self.open: dict[str, Attempt] = {}
-        self.failures: dict[int, FailPod] = {}
-        """By submission."""
         self.ended_pods = 0
         self.last_event_ms = cluster.now_ms
         self.on_start: Callable[[str], object] = lambda queue: None
@@ -64,7 +60,6 @@ class Submitter:
         self._stopped: dict[int, list[Attempt]] = {}
         self._planned = 0
         cluster.api.pod_watchers.append(self._on_pod)
-        cluster.step_watchers.append(self._on_step)
 
     @property
     def done(self) -> bool:
@@ -140,13 +135,6 @@ class Submitter:
         self.ended_pods += 1
         if attempt.fate is Fate.FINISHED and self._created[index] < self._submissions[index].count:
             self._later(now_ms, self._create_new, index, 1)
-
-    def _on_step(
-        self, now_ms: int, inputs: list[Input], budget: int, effects: list[Effect]
-    ) -> None:
-        for effect in effects:
-            if isinstance(effect, FailPod) and (attempt := self.open.get(effect.pod.uid)):
-                self.failures.setdefault(attempt.submission, effect)
 
 
 def _at_most(gang: GangSpec, members: int) -> GangSpec:

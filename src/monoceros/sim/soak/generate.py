@@ -56,7 +56,7 @@ def configuration(
         return _with_limits(random, spec) if limited else spec
 
     batch, *teams = map(queue, LASTING_LEAVES)
-    passing = (queue(_PASSING_LEAF),) if random.random() < 0.6 else ()
+    passing = (queue(_PASSING_LEAF),) if not limited or random.random() < 0.6 else ()
     children = (batch, queue("root.org", *teams), *passing)
     policy = Policy(
         QueueSpec(ROOT, parent=True, children=children, acl=Acl(everyone=True)),

@@ -15,7 +15,7 @@ function timeUnit(longestSeconds) {
 }
 
 function layout(xaxis, yaxis, more) {
-  const axis = { gridcolor: colour("--line"), zeroline: false, automargin: true };
+  const axis = { gridcolor: colour("--line"), zeroline: false, automargin: true, ticklabelstandoff: 6 };
   return {
     margin: { l: 10, r: 16, t: 6, b: 24 },
     paper_bgcolor: "rgba(0,0,0,0)",
