@@ -1,0 +1,163 @@
+"""What keeps a pending ask waiting, found with the code that would place it."""
+
+from msgspec import Struct
+
+from monoceros.engine.accounts import Account, Owner
+from monoceros.engine.apps import App, Ask, Gang
+from monoceros.engine.gangs import placing
+from monoceros.engine.ledger import Trial
+from monoceros.engine.parking import Obstacle, Wait
+from monoceros.engine.promises import Kind
+from monoceros.engine.quota import refusal
+from monoceros.engine.state import State
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import AppState, AskState
+from monoceros.model.explanation import Blocker, Diagnosis, Shortfall
+from monoceros.model.resources import Resources, format_amount, format_resources
+
+NEEDS_NODES = frozenset(
+    {Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES, Blocker.GANG_ROOM}
+)
+_QUOTAS = {
+    Owner.QUEUE: Blocker.QUEUE_QUOTA,
+    Owner.USER: Blocker.USER_QUOTA,
+    Owner.GROUP: Blocker.GROUP_QUOTA,
+}
+MAX_CAUSES_SHOWN = 4
+
+
+class Why(Struct, frozen=True):
+    blocker: Blocker
+    subject: str
+    """With the blocker, this identifies the cause. Unlike the message, it holds no amounts."""
+    message: str
+    account: Account | None = None
+    shortfalls: tuple[Shortfall, ...] = ()
+    diagnosis: Diagnosis | None = None
+    missing: dict[str, int] = {}
+
+
+def why_waiting(state: State, ask: Ask) -> Why:
+    """For an ask that is not yet being bound. This changes nothing."""
+    app, gang, promise = ask.app, ask.app.gang, ask.promise
+    if state.duties.when(Timer.RETRY_BIND, ask.pod.uid) is not None:
+        return Why(
+            Blocker.BIND_FAILED, "", f"its bind failed, and will be retried: {ask.last_error}"
+        )
+    if ask.state is AskState.CLAIMED:
+        return Why(Blocker.GANG_MEMBERS, "binding", "its gang's placeholders are being bound")
+    if promise and promise.kind is not Kind.RESERVATION:
+        node = next(node for each, node in promise.plan if each is ask)
+        who = "its placeholder has" if promise.kind is Kind.REPLACEMENT else "the evicted pods have"
+        return Why(Blocker.VICTIMS, node, f"room is held for it on node {node} until {who} stopped")
+    if obstacle := state.fit.obstacle(ask.needs):
+        return Why(Blocker.STORAGE, obstacle, obstacle)
+    if app.state is AppState.RESUMING:
+        return Why(Blocker.GANG_MEMBERS, "resuming", "its gang's placeholders are being deleted")
+    if gang and gang.forming:
+        return why_gang_waits(state, app, gang)
+    with state.ledger.trial() as trial:
+        for hold in promise.holds if promise else ():
+            trial.lift(hold)
+        why = _quota(app, ask.pod.request, "the pod") or _nodes(state, ask)
+    return why or Why(Blocker.TURN, "", "nothing stands in its way: it is waiting for its turn")
+
+
+def why_gang_waits(state: State, app: App, gang: Gang) -> Why:
+    if not gang.demand:
+        return _missing_members(gang)
+    request = placing.request_of(gang)
+    with state.ledger.trial() as trial:
+        placing.lift_own_holds(trial, gang)
+        why = _quota(app, request, "its gang") or _gang_nodes(state, trial, gang, request)
+    return why or Why(Blocker.TURN, "", "nothing stands in its gang's way: it is waiting its turn")
+
+
+def _missing_members(gang: Gang) -> Why:
+    missing = {
+        name: count
+        for name, slots in gang.slots.items()
+        if (count := slots.group.min_member - len(slots.members)) > 0
+    }
+    if not missing or gang.unbound:
+        return Why(Blocker.GANG_MEMBERS, "binding", "its gang is being placed")
+    groups = ", ".join(
+        f"{count} of {gang.slots[name].group.min_member} in task group {name}"
+        for name, count in missing.items()
+    )
+    message = f"its gang is missing members ({groups}), and has no placeholders for them yet"
+    return Why(Blocker.GANG_MEMBERS, "missing", message, missing=missing)
+
+
+def _quota(app: App, request: Resources, who: str) -> Why | None:
+    obstacle: Obstacle | None = refusal(app, request)
+    if obstacle is None:
+        return None
+    account = obstacle.trigger
+    assert isinstance(account, Account)
+    if obstacle.wait is Wait.SLOT:
+        message = (
+            f"{account} is running {account.running_apps} applications, "
+            f"and its maxapplications is {account.max_apps}"
+        )
+        return Why(Blocker.MAX_APPLICATIONS, str(account), message, account)
+    shortfalls = tuple(
+        Shortfall(name, amount, max(0, account.headroom(name)), account.limit[name])
+        for name, amount in request
+        if name in account.limit and amount > account.headroom(name)
+    )
+    word = "maximum" if account.owner is Owner.QUEUE else "limit"
+    details = "; ".join(
+        f"{who} wants {format_amount(s.resource, s.wanted)} {s.resource}, and "
+        f"{format_amount(s.resource, s.free)} is left of {format_amount(s.resource, s.limit)}"
+        for s in shortfalls
+    )
+    subject = f"{account}:{shortfalls[0].resource}:{shortfalls[0].limit}"
+    message = f"it would exceed the {word} of {account}: {details}"
+    return Why(_QUOTAS[account.owner], subject, message, account, shortfalls)
+
+
+def _nodes(state: State, ask: Ask) -> Why | None:
+    if state.fit.choose(ask.needs) is not None:
+        return None
+    diagnosis = state.fit.diagnose(ask.needs)
+    if not diagnosis.causes:
+        return Why(Blocker.NO_NODES, "", "the cluster has no nodes", diagnosis=diagnosis)
+    first = diagnosis.causes[0]
+    lacks_room = first.constraint in ("resources", "reserved")
+    blocker = Blocker.RESOURCES if lacks_room else Blocker.CONSTRAINTS
+    # Which resource is scarcest changes with every pod, so only the set of them marks a new cause.
+    keys = sorted(cause.key for cause in diagnosis.causes if cause.constraint == first.constraint)
+    return Why(blocker, f"{first.constraint}:{keys}", describe(diagnosis), diagnosis=diagnosis)
+
+
+def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> Why | None:
+    if placing.find_nodes(state, trial, gang.demand):
+        return None
+    for placed, ask in enumerate(placing.hardest_first(state, gang.demand)):
+        if obstacle := state.fit.obstacle(ask.needs):
+            return Why(
+                Blocker.STORAGE, obstacle, f"pod {ask.pod.name} of its gang waits: {obstacle}"
+            )
+        node = state.fit.choose(ask.needs, pack=True)
+        if node is not None:
+            trial.add(ask.pod, node, ())
+            continue
+        why = _nodes(state, ask)
+        assert why is not None
+        message = (
+            f"its gang needs {len(gang.demand)} pods placed together ({format_resources(request)}) "
+            f"and only {placed} fit; for the next, {why.message}"
+        )
+        missing = _missing_members(gang).missing
+        return Why(Blocker.GANG_ROOM, why.subject, message, None, (), why.diagnosis, missing)
+    return None
+
+
+def describe(diagnosis: Diagnosis) -> str:
+    causes = ", ".join(
+        f"{cause.nodes} {cause.message}" for cause in diagnosis.causes[:MAX_CAUSES_SHOWN]
+    )
+    text = f"0 of {diagnosis.total_nodes} nodes fit: {causes}"
+    nearest = diagnosis.nearest
+    return f"{text}; the nearest, {nearest.node}, {nearest.message}" if nearest else text

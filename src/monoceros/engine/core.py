@@ -1,0 +1,199 @@
+"""The engine: inputs in, effects out. It has no I/O, threads, clock or randomness."""
+
+from collections.abc import Iterable
+from typing import assert_never
+
+from monoceros.engine import allocate, binding, checkpoint, intake, surroundings
+from monoceros.engine.app_states import follow_asks
+from monoceros.engine.gangs import placeholders, tending
+from monoceros.engine.review import Reviewer
+from monoceros.engine.state import State
+from monoceros.engine.timers import Timer, backoff_ms
+from monoceros.model import inputs as facts
+from monoceros.model.effects import DeletePod, Effect
+from monoceros.model.inputs import Input, Mode
+from monoceros.model.records import Record
+
+DEFAULT_BUDGET = 500
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.state = State()
+        self.busy = False
+        """The last step ran out of budget: step again without waiting."""
+        self._reviewer = Reviewer(self.state)
+
+    def step(
+        self, now_ms: int, inputs: Iterable[Input] = (), budget: int = DEFAULT_BUDGET
+    ) -> list[Effect]:
+        """Take the inputs, then do at most about `budget` operations.
+
+        A slice is bounded by a count and not by time, so that a replay decides the same.
+        """
+        state = self.state
+        journal = state.journal
+        journal.now_ms = max(journal.now_ms, now_ms)
+        for fact in inputs:
+            self._take(fact)
+        self.busy = journal.mode is not None and self._work(budget)
+        state.backlog.rekey_apps()
+        effects, journal.effects = journal.effects, []
+        return effects
+
+    @property
+    def wake_ms(self) -> int | None:
+        """When to step again if no input comes first."""
+        state = self.state
+        if state.journal.mode is None:
+            return None
+        times = [state.timers.next_ms]
+        if state.scheduling:
+            times.append(state.duties.next_ms)
+        if not state.unbilled:
+            times.append(self._reviewer.due_ms)
+        return min((at_ms for at_ms in times if at_ms is not None), default=None)
+
+    def take_records(self) -> list[Record]:
+        journal = self.state.journal
+        records, journal.records = journal.records, []
+        return records
+
+    def checkpoint(self) -> list[Input]:
+        """Inputs that bring a new engine to decide as this one will. It resets this one's caches."""
+        self._reviewer = Reviewer(self.state)
+        self.busy = self.state.journal.mode is not None
+        return checkpoint.take(self.state)
+
+    def _work(self, budget: int) -> bool:
+        """Whether work remains."""
+        state = self.state
+        while budget > 0:
+            if not state.startup.done:
+                budget -= self._admit_next()
+            elif state.gangs_to_tend:
+                app = next(iter(state.gangs_to_tend))
+                del state.gangs_to_tend[app]
+                tending.tend(state, app)
+                budget -= 1
+            elif self._fire_timer():
+                budget -= 1
+            else:
+                spent = self._decide(budget)
+                if not spent:
+                    return False
+                budget -= spent
+        return True
+
+    def _decide(self, budget: int) -> int:
+        state = self.state
+        spent = 0
+        # Until every bound pod is charged to its queue, a quota could be overrun.
+        deciding = state.scheduling and not state.unbilled
+        while spent < budget:
+            allocate.wake(state)
+            if state.gangs_to_tend:
+                return spent or 1
+            cost = allocate.decide(state) if deciding else 0
+            if not cost and not state.unbilled:
+                cost = self._reviewer.advance()
+            if not cost:
+                break
+            spent += cost
+        return spent
+
+    def _admit_next(self) -> int:
+        state = self.state
+        pod = state.startup.take()
+        if pod is None:
+            state.startup.finish()
+        else:
+            intake.admit_new(state, pod)
+        return 1
+
+    def _take(self, fact: Input) -> None:
+        state = self.state
+        match fact:
+            case facts.PodSeen():
+                intake.on_pod_seen(state, fact.pod)
+            case facts.BindFinished():
+                binding.on_bind_finished(state, fact)
+            case facts.PodGone():
+                intake.forget(state, fact.uid, "deleted")
+            case facts.ObjectSeen():
+                surroundings.on_object_seen(state, fact.object)
+            case facts.ObjectGone():
+                surroundings.on_object_gone(state, fact.object)
+            case facts.PodRead():
+                binding.on_pod_read(state, fact)
+            case facts.DeleteFailed():
+                self._retry_delete_later(fact.uid)
+            case facts.PlaceholderFailed():
+                placeholders.on_failed(state, fact)
+            case facts.GroupsResolved():
+                intake.on_groups_resolved(state, fact)
+            case facts.Configured():
+                self._reviewer.abandon()
+                surroundings.on_configured(state, fact)
+            case facts.Synced():
+                self._change_mode(fact.mode)
+            case facts.Remembered():
+                checkpoint.restore(state, fact.memory)
+            case _:
+                assert_never(fact)
+
+    def _change_mode(self, mode: Mode) -> None:
+        state = self.state
+        if mode is state.journal.mode:
+            return
+        state.journal.mode = mode
+        self._reviewer.abandon()
+        if mode is Mode.SCHEDULING:
+            intake.readmit_unannounced(state)
+            state.gangs_to_tend.update(state.gangs)
+
+    def _retry_delete_later(self, uid: str) -> None:
+        state = self.state
+        deletion = state.deletions.get(uid)
+        if deletion and state.duties.when(Timer.RETRY_DELETE, uid) is None:
+            deletion.failures += 1
+            state.duties.set(Timer.RETRY_DELETE, uid, state.now_ms + backoff_ms(deletion.failures))
+
+    def _fire_timer(self) -> bool:
+        state = self.state
+        due = state.timers.pop_due(state.now_ms)
+        if due is None and state.scheduling:
+            due = state.duties.pop_due(state.now_ms)
+        if due is None:
+            return False
+        kind, subject = due
+        match kind:
+            case Timer.COMPLETE_APP | Timer.TEND_GANG:
+                if app := state.apps.get(subject):
+                    follow_asks(state, app)
+                    if app.gang:
+                        state.gangs_to_tend[app] = None
+            case Timer.TIDY:
+                state.queues.remove_unused()
+            case Timer.OVERDUE:
+                self._give_up_on(subject)
+            case Timer.RETRY_BIND:
+                binding.on_retry_due(state, subject)
+            case Timer.RETRY_DELETE:
+                pod, deletion = state.pods[subject], state.deletions[subject]
+                if not pod.delete_by_ms:
+                    state.journal.effects.append(DeletePod(pod, deletion.cause, deletion.message))
+            case Timer.DEFERRED:
+                intake.on_deferral_over(state, subject)
+            case _:
+                assert_never(kind)
+        return True
+
+    def _give_up_on(self, uid: str) -> None:
+        """A terminating pod will not stop, so whoever waits for its room must look elsewhere."""
+        state = self.state
+        if claim := state.ledger.claims.get(uid):
+            state.ledger.mark_leaving(claim, overdue=True)
+            state.ledger.ease(claim.node)
+            for promise in state.promises.short_of_quota:
+                state.promises.make_due(promise)

@@ -1,0 +1,153 @@
+"""Opening an application for its first pod: who its user is, and which queue it goes to."""
+
+import re
+
+from monoceros.engine.accounts import Account, Owner
+from monoceros.engine.app_states import remember_app
+from monoceros.engine.apps import App, EndedApp
+from monoceros.engine.placement import Applicant, PlacementError, believes, place
+from monoceros.engine.queues import RECOVERY, Queue
+from monoceros.engine.state import Aside, KnownGroups, State
+from monoceros.engine.tenancy import charged_group
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import AppState
+from monoceros.model.effects import FailPod
+from monoceros.model.explanation import Blocker
+from monoceros.model.inputs import GroupsResolved
+from monoceros.model.pod import GangSpec, Pod, Stamp
+from monoceros.model.records import Change, Detail, Subject
+from monoceros.model.resources import Totals, add_to, format_resources, freeze
+
+GROUPS_KEPT_MS = 300_000
+FAILURE_KEPT_MS = 30_000
+_USER_NAME = re.compile(r"[_a-zA-Z][a-zA-Z0-9:#/_.@-]*[$]?")
+
+
+def groups_of(state: State, pod: Pod) -> KnownGroups | None:
+    """None if the resolver must be asked."""
+    known = state.known_groups.get(pod.user)
+    if pod.groups:
+        if not _USER_NAME.fullmatch(pod.user):
+            return KnownGroups((), f"invalid user name {pod.user[:80]!r}", 0)
+        return learn_groups(state, GroupsResolved(pod.user, pod.groups))
+    if known and known.until_ms > state.now_ms:
+        return known
+    return None if state.policy.resolver else KnownGroups((pod.user,), "", 0)
+
+
+def learn_groups(state: State, answer: GroupsResolved) -> KnownGroups:
+    until_ms = state.now_ms + (FAILURE_KEPT_MS if answer.error else GROUPS_KEPT_MS)
+    cache = state.known_groups
+    cache[answer.user] = known = KnownGroups(answer.groups, answer.error, until_ms)
+    cache.move_to_end(answer.user)
+    while next(iter(cache.values())).until_ms <= state.now_ms:
+        cache.popitem(last=False)
+    return known
+
+
+def open_app(state: State, pod: Pod, known: KnownGroups) -> App | None:
+    """None if the pod is rejected. An application with a bound pod never is."""
+    running = bool(pod.node) or (pod.namespace, pod.app_id) in state.startup.stamps
+    try:
+        queue = _choose_queue(state, pod, known)
+    except PlacementError as error:
+        if not running:
+            _reject(state, pod, known, f"failed to place application {pod.app_id}: {error}")
+            return None
+        queue = state.queues.create(RECOVERY)
+    namespace = state.namespaces.get(pod.namespace)
+    if namespace and not queue.managed:
+        state.queues.annotate(queue, namespace)
+        state.ledger.eased_accounts[queue.account] = None
+    if pod.gang and not running and (fault := gang_fault(state, pod.gang, queue)):
+        _reject(state, pod, known, f"application {pod.app_id} is rejected: {fault}")
+        state.timers.set(Timer.TIDY, "", state.now_ms)
+        return None
+    app_id = pod.app_id
+    while app_id in state.apps:
+        app_id += f"@{pod.namespace}"
+    return add_app(state, app_id, pod, known.groups, queue)
+
+
+def add_app(state: State, app_id: str, pod: Pod, groups: tuple[str, ...], queue: Queue) -> App:
+    tenancy = state.tenancies.join(queue, pod.user, charged_group(queue, groups))
+    account = Account(Owner.APP, app_id)
+    app = App(
+        app_id,
+        pod.app_id,
+        pod.namespace,
+        pod.user,
+        groups,
+        pod.uid,
+        queue,
+        tenancy,
+        account,
+        (account, *tenancy.accounts),
+        Stamp(queue.path, not queue.managed, pod.uid),
+        state.next_serial(),
+        pod.created_ms,
+    )
+    state.apps[app_id] = state.app_named[pod.namespace, pod.app_id] = queue.apps[app_id] = app
+    journal = state.journal
+    journal.counts.apps[queue.path, AppState.NEW] += 1
+    journal.record(Subject.APP, Change.ADD, Detail.APP_NEW, app_id)
+    journal.record(Subject.QUEUE, Change.ADD, Detail.QUEUE_APP, queue.path, app_id)
+    if tenancy.group:
+        journal.record(Subject.USER_GROUP, Change.SET, Detail.APP_LINK, tenancy.group, app_id)
+    return app
+
+
+def gang_fault(state: State, spec: GangSpec, leaf: Queue) -> str:
+    if not state.journal.options.gangs:
+        return ""
+    if leaf.behaviour.fair:
+        return f"queue {leaf.path} cannot run a gang, since its sort policy is not fifo"
+    totals: Totals = {}
+    for group in spec.groups:
+        add_to(totals, group.request, group.min_member)
+    total = freeze(totals)
+    for queue in leaf.lineage:
+        if not queue.account.admits(total):
+            maximum = format_resources(tuple(queue.account.limit.items()))
+            return (
+                f"its gang needs {format_resources(total)}, "
+                f"more than the maximum of queue {queue.path} ({maximum})"
+            )
+    return ""
+
+
+def _choose_queue(state: State, pod: Pod, known: KnownGroups) -> Queue:
+    namespace = state.namespaces.get(pod.namespace)
+    tags = {"namespace": pod.namespace}
+    if namespace:
+        tags["namespace.parentqueue"] = namespace.parent_queue
+    applicant = Applicant(pod.user, known.groups, pod.queue, tags)
+    stamp = state.startup.stamps.get((pod.namespace, pod.app_id))
+    if stamp is None and pod.node and not state.scheduling:
+        stamp = pod.stamp
+    if stamp and believes(stamp, state.queues, applicant):
+        return state.queues.create(stamp.queue)
+    if known.error:
+        raise PlacementError(f"the groups of user {pod.user} are not known: {known.error}")
+    return state.queues.create(place(state.policy.rules, state.queues, applicant))
+
+
+def _reject(state: State, pod: Pod, known: KnownGroups, message: str) -> None:
+    journal = state.journal
+    state.aside[pod.uid] = Aside(Blocker.REJECTED, message)
+    if state.scheduling:
+        journal.effects.append(FailPod(pod, "ApplicationRejected", " " + message.partition(":")[0]))
+        journal.event(pod, "ApplicationFailed", message, warning=True)
+    journal.counts.rejected_pods += 1
+    last = state.ended_apps[-1] if state.ended_apps else None
+    if last and (last.id, last.namespace, last.message) == (pod.app_id, pod.namespace, message):
+        return
+    journal.counts.apps["", AppState.REJECTED] += 1
+    journal.record(Subject.APP, Change.SET, Detail.APP_REJECT, pod.app_id, message=message)
+    log = ((state.now_ms, AppState.REJECTED),)
+    remember_app(
+        state,
+        EndedApp(
+            pod.app_id, pod.namespace, "", pod.user, known.groups, pod.created_ms, log, 0, message
+        ),
+    )

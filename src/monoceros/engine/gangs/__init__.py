@@ -1,0 +1,1 @@
+"""Gangs: placed whole or not at all, with placeholders for members that do not exist yet."""

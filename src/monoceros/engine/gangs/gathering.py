@@ -1,0 +1,179 @@
+"""One waiting gang at a time collects room as it is freed, so that small jobs cannot starve it."""
+
+from collections.abc import Iterator
+
+from monoceros.engine.apps import App, Gang
+from monoceros.engine.binding import place
+from monoceros.engine.gangs import membership, placing
+from monoceros.engine.lifecycle import drop_promise
+from monoceros.engine.ordering import path_key
+from monoceros.engine.pacing import Pacing
+from monoceros.engine.parking import Line, Obstacle, Wait
+from monoceros.engine.preemption.laws import priority_ceiling
+from monoceros.engine.promises import Kind, Plan, Promise
+from monoceros.engine.quota import full_account, refusal
+from monoceros.engine.reservations import RESERVE_AFTER_MS
+from monoceros.engine.state import State
+
+
+def try_gatherer(state: State, promise: Promise, *, anywhere: bool = False) -> int:
+    app, gang = promise.app, promise.app.gang
+    assert gang is not None
+    if not gang.demand:
+        return 1
+    if not anywhere and not all(_has_room(state, hold.node, promise) for hold in promise.holds):
+        return 1
+    cost = len(gang.demand)
+    outcome = placing.attempt(state, app, gang)
+    if not isinstance(outcome, Obstacle):
+        placing.commit(state, app, gang, outcome)
+    elif outcome.wait is Wait.SLOT:
+        drop_promise(state, promise)
+    elif outcome.wait is Wait.GANG and (not promise.plan or _outdated(state, promise, gang)):
+        _gather(state, app, gang)
+    return cost
+
+
+def review(state: State, pacing: Pacing) -> Iterator[int]:
+    gatherer = state.promises.gatherer
+    if gatherer:
+        yield try_gatherer(state, gatherer, anywhere=True)
+        yield from _let_urgent_pods_pass(state)
+    if not state.gangs:
+        return
+    for app in _waiting_gangs(state):
+        gang, gatherer = app.gang, state.promises.gatherer
+        if gang is None or gang.lane is None or gang.lane.line is None:
+            continue
+        if gatherer and not _outranks(app, gatherer.app):
+            continue
+        if pacing.reached(app.submitted_ms + RESERVE_AFTER_MS):
+            cost = len(gang.demand)
+            gathers = _gather(state, app, gang)
+            yield cost
+            if gathers:
+                return
+
+
+def plan_when_empty(state: State, gang: Gang) -> Plan | None:
+    """Nodes for every member once the pods now on them end; None if waiting could never help."""
+    plan: Plan = []
+    with state.ledger.trial() as trial:
+        for ask in placing.hardest_first(state, gang.demand):
+            node = state.fit.gathering_node(ask.needs)
+            if node is None:
+                return None
+            trial.add(ask.pod, node, (), permanent=True)
+            plan.append((ask, node))
+    return plan
+
+
+def _waiting_gangs(state: State) -> list[App]:
+    heads = [line.lanes.first() for line in state.backlog.lines.values()]
+    apps = [lane.app for lane in heads if lane.gang]
+    order = {app.queue: path_key(app.queue, state.fit.capacity) for app in apps}
+    return sorted(apps, key=lambda app: (order[app.queue], app.key))
+
+
+def _gather(state: State, app: App, gang: Gang) -> bool:
+    request = placing.request_of(gang)
+    limited = app.tenancy.limited
+    plan = None
+    if not full_account(app) and all(account.admits(request) for account in limited):
+        plan = plan_when_empty(state, gang)
+    if plan is None:
+        if gang.promise:
+            drop_promise(state, gang.promise)
+        return False
+    if state.promises.gatherer:
+        drop_promise(state, state.promises.gatherer)
+    state.backlog.remove_gang(gang)
+    with state.ledger.trial() as trial:
+        # Nodes are not kept idle for a gang that lacks only quota.
+        if placing.find_nodes(state, trial, gang.demand):
+            plan = []
+    order = min(ask.order for ask in gang.demand)
+    gang.promise = promise = Promise(Kind.GATHERING, app, order, state.now_ms, plan)
+    state.promises.add(promise)
+    for ask, node in plan:
+        for other in state.promises.on_node(node):
+            if other.kind is Kind.RESERVATION and not other.ask.pod.constraints.required_node:
+                drop_promise(state, other)
+        state.promises.hold(promise, node, ask.pod.request)
+    state.promises.hold(promise, "", request, app.tenancy.accounts)
+    state.promises.short_of_quota[promise] = None
+    state.promises.make_due(promise)
+    state.gangs_to_tend[app] = None
+    return True
+
+
+def start_clock_if_idling(state: State) -> None:
+    """A gatherer's timeout starts once it keeps room, or quota, that could have been used."""
+    promise = state.promises.gatherer
+    gang = promise.app.gang if promise else None
+    if promise is None or gang is None or gang.deadline_ms:
+        return
+    if promise.plan:
+        idling = any(
+            all(state.fit.available(node).get(name, 0) > 0 for name, _ in ask.pod.request)
+            for ask, node in promise.plan
+        )
+    else:
+        idling = all(
+            account.used.get(name, 0) < account.limit[name]
+            for account in promise.app.tenancy.limited
+            for name, _ in promise.holds[-1].amount
+            if name in account.limit
+        )
+    if idling:
+        membership.start_clock(state, gang)
+        state.gangs_to_tend[promise.app] = None
+
+
+def _has_room(state: State, node: str, promise: Promise) -> bool:
+    if not node:
+        return True
+    free = state.fit.free(node)
+    return all(free.get(name, 0) >= 0 for name, _ in promise.holds[-1].amount)
+
+
+def _outdated(state: State, promise: Promise, gang: Gang) -> bool:
+    """Its members have changed, or one of its nodes would not do even when empty."""
+    return {ask for ask, _ in promise.plan} != set(gang.demand) or not all(
+        state.fit.could_fit_on(ask.needs, node) for ask, node in promise.plan
+    )
+
+
+def _outranks(app: App, other: App, priority: int | None = None) -> bool:
+    priority = app.priority if priority is None else priority
+    if priority is None or other.priority is None:
+        return False
+    if app.queue is other.queue:
+        return priority > other.priority
+    return (
+        priority_ceiling(app.queue, priority, other.queue) >= other.priority
+        and priority_ceiling(other.queue, other.priority, app.queue) < priority
+    )
+
+
+def _let_urgent_pods_pass(state: State) -> Iterator[int]:
+    """Gathered room is kept from equal and lower priorities only."""
+    for line in [line for line in state.backlog.lines.values() if not line.lanes.first().gang]:
+        while _pass(state, line):
+            yield 1
+
+
+def _pass(state: State, line: Line) -> bool:
+    gatherer = state.promises.gatherer
+    if gatherer is None or not line.lanes.entries:
+        return False
+    ask = line.head
+    if not _outranks(ask.app, gatherer.app, ask.pod.priority):
+        return False
+    with state.ledger.trial() as trial:
+        for hold in gatherer.holds:
+            trial.lift(hold)
+        node = None if refusal(ask.app, ask.pod.request) else state.fit.choose(ask.needs)
+    if node is not None:
+        place(state, ask, node)
+    return node is not None

@@ -1,0 +1,167 @@
+"""Who belongs to a gang, and what the stamps on its pods say of its progress."""
+
+from monoceros.engine.accounts import Account, Owner
+from monoceros.engine.apps import App, Ask, Gang, Slots
+from monoceros.engine.binding import stamp_of
+from monoceros.engine.lifecycle import dequeue, drop_promise, enqueue
+from monoceros.engine.state import State
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import WAITING, AppState
+from monoceros.model.effects import SetStamp
+from monoceros.model.pod import GangSpec, GangStamp
+
+
+def new_gang(state: State, app: App, spec: GangSpec) -> Gang:
+    slots = {group.name: Slots(group) for group in spec.groups}
+    app.gang = Gang(spec, slots, Account(Owner.APP, app.id))
+    state.gangs[app] = None
+    return app.gang
+
+
+def join(state: State, app: App, ask: Ask) -> None:
+    """Called just before the ask is added to its application."""
+    pod, options = ask.pod, state.journal.options
+    if pod.gang and options.gangs and not app.asks and app.state is not AppState.FAILING:
+        # The first pod, or a job submitted again while its predecessor is still Completing.
+        if app.gang:
+            let_go(state, app.gang)
+        app.originator, app.started_ms = pod.uid, 0
+        new_gang(state, app, pod.gang)
+    elif pod.gang and pod.placeholder and app.gang is None:
+        # After a restart, only the placeholders may be left to say what the gang was.
+        new_gang(state, app, pod.gang)
+        recall_asks(state, app)
+        for other in app.asks.values():
+            enlist(state, other)
+    gang = app.gang
+    if gang is None:
+        return
+    slots = enlist(state, ask)
+    if not pod.placeholder:
+        gang.create_after_ms = max(
+            gang.create_after_ms, state.now_ms + options.placeholder_delay_ms
+        )
+        if slots:
+            message = f"The pod belongs to the task group {pod.task_group}"
+            state.journal.routine_event(pod, "GangScheduling", message, "TaskGroupMatch")
+    elif slots and slots.creating.pop(pod.name, None) is None:
+        slots.made += 1
+    else:
+        gang.create_failures = 0
+
+
+def enlist(state: State, ask: Ask) -> Slots | None:
+    pod, gang = ask.pod, ask.app.gang
+    assert gang is not None
+    if not (state.scheduling and state.startup.done) or (pod.node and not gang.attempt):
+        read_stamp(state, ask)
+    slots = gang.slots.get(pod.task_group)
+    if slots and not pod.delete_by_ms:
+        (slots.placeholders if pod.placeholder else slots.members)[ask] = None
+    return slots
+
+
+def read_stamp(state: State, ask: Ask) -> None:
+    pod, app, gang = ask.pod, ask.app, ask.app.gang
+    if gang is None or pod.delete_by_ms:
+        return
+    stamp = pod.stamp.gang if pod.stamp else None
+    if stamp is None or not stamp.attempt.isdecimal():
+        if not pod.node or (gang.attempt and (gang.written or pod.placeholder)):
+            return
+        # Made by YuniKorn, which binds no real pod until the whole gang has its room.
+        began_ms = gang.attempt or max(pod.created_ms, 1)
+        deadline_ms = began_ms + gang.spec.timeout_ms
+        stamp = GangStamp(str(began_ms), deadline_ms, started=not pod.placeholder)
+    elif int(stamp.attempt) >= gang.attempt:
+        gang.written, gang.bearer = stamp, pod.uid
+    attempt = int(stamp.attempt)
+    if attempt < gang.attempt:
+        return
+    if attempt > gang.attempt:
+        gang.attempt, gang.started, gang.disbanded, gang.deadline_ms = attempt, False, False, 0
+        recall_asks(state, app)
+    deadline_ms = min(stamp.deadline_ms, state.now_ms + gang.spec.timeout_ms)
+    gang.deadline_ms = max(gang.deadline_ms, deadline_ms)
+    has_run = (app.namespace, app.given_id, stamp.attempt) in state.startup.finished_attempts
+    gang.started |= stamp.started or has_run
+    gang.disbanded |= stamp.disbanded
+    gang.adopted = True
+    state.gangs_to_tend[app] = None
+
+
+def write_stamp(state: State, app: App, gang: Gang) -> None:
+    """See that some live pod says how far the gang has got."""
+    if not gang.attempt:
+        return
+    stamp = gang.stamp
+    # Past its deadline, a gang with bound members is taken to have started, stamped or not.
+    if stamp == gang.written and (gang.bearer in app.asks or 0 < gang.deadline_ms <= state.now_ms):
+        return
+    live = (a for a in app.asks.values() if not a.pod.placeholder and not _leaving(state, a))
+    if bearer := next(live, None):
+        gang.written, gang.bearer = stamp, bearer.pod.uid
+        state.journal.effects.append(SetStamp(bearer.pod, stamp_of(bearer)))
+
+
+def start_clock(state: State, gang: Gang) -> None:
+    """The timeout runs from when the gang first holds or gathers room."""
+    gang.attempt = gang.attempt or max(state.now_ms, 1)
+    gang.deadline_ms = gang.deadline_ms or state.now_ms + gang.spec.timeout_ms
+
+
+def begin_again(state: State, app: App, gang: Gang) -> None:
+    """The gang has been evicted whole, so its next pods must be placed whole too."""
+    let_go(state, gang)
+    gang.attempt = max(state.now_ms, gang.attempt + 1)
+    gang.started, gang.stalled, gang.deadline_ms = False, False, 0
+    gang.create_after_ms = state.now_ms + state.journal.options.placeholder_delay_ms
+    recall_asks(state, app)
+    state.gangs_to_tend[app] = None
+
+
+def let_go(state: State, gang: Gang) -> None:
+    """Give up all that is held for the gang other than by a pod."""
+    stop_asking(state, gang)
+    for slots in gang.slots.values():
+        slots.owed = 0
+        release_vacancies(state, slots)
+
+
+def stop_asking(state: State, gang: Gang) -> None:
+    if gang.promise:
+        drop_promise(state, gang.promise)
+    set_aside_demand(state, gang)
+
+
+def release_vacancies(state: State, slots: Slots, keeping: int = 0) -> None:
+    slots.vacated.clear()
+    while len(slots.vacancies) > max(keeping, 0):
+        state.ledger.let_go(slots.vacancies.pop())
+
+
+def set_aside_demand(state: State, gang: Gang) -> None:
+    state.backlog.remove_gang(gang)
+    gang.demand = []
+
+
+def recall_asks(state: State, app: App) -> None:
+    """Bring the application's waiting asks back from ordinary scheduling."""
+    for ask in list(app.asks.values()):
+        if ask.state in WAITING:
+            dequeue(state, ask)
+            state.duties.cancel(Timer.RETRY_BIND, ask.pod.uid)
+            enqueue(state, ask)
+
+
+def announce(state: State, app: App, action: str, message: str, *, warning: bool = False) -> None:
+    """A gang's events go to its originator or, if that has gone, to its oldest pod."""
+    real = (ask for ask in app.asks.values() if not ask.pod.placeholder)
+    ask = app.asks.get(app.originator) or next(real, None)
+    if ask:
+        state.journal.event(ask.pod, "GangScheduling", message, warning=warning, action=action)
+        ask.note(state.now_ms, message)
+
+
+def _leaving(state: State, ask: Ask) -> bool:
+    return bool(ask.pod.delete_by_ms) or ask.pod.uid in state.deletions

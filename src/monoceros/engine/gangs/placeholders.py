@@ -1,0 +1,90 @@
+"""Making placeholder pods for missing members, and deleting them."""
+
+import base64
+import hashlib
+import re
+
+from monoceros.engine.apps import App, Ask, Gang, Slots
+from monoceros.engine.gangs.membership import announce
+from monoceros.engine.lifecycle import delete
+from monoceros.engine.state import State
+from monoceros.engine.timers import backoff_ms
+from monoceros.model.effects import Cause, CreatePlaceholder
+from monoceros.model.inputs import PlaceholderFailed
+
+MAX_CREATING = 200
+"""For one task group at a time, so that a huge gang cannot flood the API server."""
+UNSEEN_AFTER_MS = 30_000
+
+
+def create(state: State, app: App, gang: Gang, slots: Slots, missing: int) -> None:
+    owner = _owner(state, app)
+    if owner is None:
+        return
+    if not any(each.made for each in gang.slots.values()) and not gang.create_failures:
+        announce(state, app, "CreatingPlaceholders", f"Application {app.id} creating placeholders")
+    taken = {ask.pod.name for ask in slots.placeholders}
+    for _ in range(min(missing, MAX_CREATING - len(slots.creating))):
+        while (name := _next_name(app, gang, slots, owner)) in taken:
+            pass
+        slots.creating[name] = state.now_ms + UNSEEN_AFTER_MS
+        slots.made += 1
+        state.journal.effects.append(CreatePlaceholder(owner.pod, slots.group, name))
+
+
+def give_up_on_unseen(state: State, slots: Slots) -> None:
+    """A placeholder that came and went while the watch was down will never be seen."""
+    for name in [name for name, by_ms in slots.creating.items() if by_ms <= state.now_ms]:
+        del slots.creating[name]
+
+
+def on_failed(state: State, failed: PlaceholderFailed) -> None:
+    app = state.app_named.get((failed.namespace, failed.app_id))
+    gang = app.gang if app else None
+    if app is None or gang is None:
+        return
+    for slots in gang.slots.values():
+        if slots.creating.pop(failed.name, None) is None:
+            continue
+        slots.made -= 1
+        if gang.create_after_ms <= state.now_ms:
+            gang.create_failures += 1
+            gang.create_after_ms = state.now_ms + backoff_ms(gang.create_failures)
+            if gang.create_failures == 1:
+                message = f"A placeholder could not be made, and will be retried: {failed.message}"
+                announce(state, app, "PlaceholderCreateFailed", message, warning=True)
+        state.gangs_to_tend[app] = None
+
+
+def delete_all(state: State, app: App, message: str) -> int:
+    doomed = [
+        ask
+        for ask in app.asks.values()
+        if ask.pod.placeholder and ask.pod.uid not in state.deletions and not ask.pod.delete_by_ms
+    ]
+    for ask in doomed:
+        if app.gang and (slots := app.gang.slots.get(ask.pod.task_group)):
+            slots.timed_out += 1
+        delete(state, ask, Cause.TIMEOUT, message)
+    return len(doomed)
+
+
+def _owner(state: State, app: App) -> Ask | None:
+    """A live pod that declares the gang: the originator, if possible."""
+    return next(
+        (
+            ask
+            for ask in app.asks.values()
+            if ask.pod.gang
+            and not (ask.pod.placeholder or ask.pod.delete_by_ms or ask.pod.uid in state.deletions)
+        ),
+        None,
+    )
+
+
+def _next_name(app: App, gang: Gang, slots: Slots, owner: Ask) -> str:
+    gang.names_used += 1
+    seed = f"{owner.pod.uid}/{owner.arrived_ms}/{gang.names_used}".encode()
+    suffix = base64.b32encode(hashlib.sha256(seed).digest())[:10].decode()
+    name = f"tg-{app.given_id[:28]}-{slots.group.name[:20]}-{suffix}"
+    return re.sub(r"[^a-z0-9-]", "-", name.lower())

@@ -1,0 +1,230 @@
+"""Bringing a gang one step closer to running, from whatever pods it has now."""
+
+from monoceros.engine.app_states import enter, follow_asks
+from monoceros.engine.apps import App, Ask, Gang, Slots
+from monoceros.engine.binding import unclaim
+from monoceros.engine.gangs import membership, placeholders, placing, replacement
+from monoceros.engine.gangs.membership import announce
+from monoceros.engine.lifecycle import delete, dismiss, drop_promise
+from monoceros.engine.promises import Kind, Promise
+from monoceros.engine.state import State
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import AppState, AskState
+from monoceros.model.effects import Cause, FailPod
+
+TIMED_OUT = "Scheduling has timed out due to insufficient resources"
+
+
+def tend(state: State, app: App) -> None:
+    gang = app.gang
+    assert gang is not None
+    if state.apps.get(app.id) is not app:
+        membership.let_go(state, gang)
+        state.gangs.pop(app, None)
+        return
+    if not state.scheduling:
+        return
+    if gang.adopted:
+        _check_adoption(state, gang)
+    expired = 0 < gang.deadline_ms <= state.now_ms
+    if app.state is AppState.FAILING:
+        _fail(state, app, gang)
+    elif gang.disbanded or not state.journal.options.gangs:
+        _disband(state, app, gang)
+    elif gang.started:
+        _tend_started(state, app, gang, expired)
+    elif not app.real_asks:
+        membership.let_go(state, gang)
+        placeholders.delete_all(state, app, "Its application has no pods left")
+    elif _form(state, app, gang):
+        _start(state, app, gang)
+    elif expired:
+        _time_out(state, app, gang)
+    if app.state is not AppState.FAILING:
+        membership.write_stamp(state, app, gang)
+    _set_timer(state, app, gang)
+
+
+def _check_adoption(state: State, gang: Gang) -> None:
+    """A restart must not time out, or refill, a gang that was running."""
+    gang.adopted = False
+    if gang.started:
+        for slots in gang.slots.values():
+            slots.owed = len(slots.placeholders)
+    elif gang.forming and 0 < gang.deadline_ms <= state.now_ms and _has_bound_member(gang):
+        if all(len(s.members) >= s.group.min_member for s in gang.slots.values()):
+            gang.deadline_ms = state.now_ms + gang.spec.timeout_ms
+        else:
+            gang.started = True
+
+
+def _form(state: State, app: App, gang: Gang) -> bool:
+    """Work towards a bound minimum, and say whether it has been reached."""
+    if gang.promise and gang.promise.kind is Kind.PREEMPTION:
+        return False
+    demand: list[Ask] = []
+    complete, has_room = True, False
+    for slots in gang.slots.values():
+        placed = sum(
+            ask.state is not AskState.PENDING for ask in (*slots.members, *slots.placeholders)
+        )
+        has_room |= placed > 0 or bool(slots.vacancies or slots.vacated)
+        wanted = max(0, slots.group.min_member - placed)
+        _keep_vacancies(state, app, slots, wanted)
+        picks = _pick(state, slots, wanted)
+        _make_missing(state, app, gang, slots, wanted - len(picks))
+        demand += picks
+        complete &= len(picks) == wanted
+    if not complete:
+        if gang.promise and gang.promise.kind is Kind.COMPLETION:
+            drop_promise(state, gang.promise)
+        membership.set_aside_demand(state, gang)
+        return False
+    if demand:
+        _offer(state, app, gang, demand, urgent=has_room and not gang.stalled)
+        return False
+    membership.let_go(state, gang)
+    membership.start_clock(state, gang)
+    placing.send_binds(state, gang)
+    return not gang.unbound
+
+
+def _pick(state: State, slots: Slots, wanted: int) -> list[Ask]:
+    """The pending pods to fill a group with. A member makes a pending placeholder needless."""
+    spare = [ask for ask in slots.placeholders if ask.state is AskState.PENDING]
+    members: list[Ask] = []
+    if not state.journal.options.always_placeholders:
+        pending = (ask for ask in slots.members if ask.state is AskState.PENDING)
+        members = sorted(pending, key=lambda ask: ask.order)[:wanted]
+    for ask in spare[wanted - len(members) :]:
+        slots.replaced += 1
+        delete(state, ask, Cause.REPLACED, "Its member arrived before it was placed")
+    return members + spare[: wanted - len(members)]
+
+
+def _make_missing(state: State, app: App, gang: Gang, slots: Slots, missing: int) -> None:
+    placeholders.give_up_on_unseen(state, slots)
+    at_once = (
+        state.journal.options.always_placeholders or gang.started
+    ) and not gang.create_failures
+    if missing > len(slots.creating) and (at_once or gang.create_after_ms <= state.now_ms):
+        placeholders.create(state, app, gang, slots, missing - len(slots.creating))
+
+
+def _offer(state: State, app: App, gang: Gang, demand: list[Ask], *, urgent: bool) -> None:
+    if demand != gang.demand:
+        membership.set_aside_demand(state, gang)
+        gang.demand = demand
+    if gang.promise:
+        return
+    if urgent:
+        state.backlog.remove_gang(gang)
+        order = min(ask.order for ask in demand)
+        gang.promise = state.promises.add(Promise(Kind.COMPLETION, app, order, state.now_ms))
+        state.promises.make_due(gang.promise)
+    elif gang.lane is None:
+        state.backlog.add_gang(app, gang)
+
+
+def _keep_vacancies(state: State, app: App, slots: Slots, wanted: int) -> None:
+    for node, amount in slots.vacated[: max(0, wanted - len(slots.vacancies))]:
+        slots.vacancies.append(state.ledger.hold(node, amount, app.tenancy.accounts))
+    membership.release_vacancies(state, slots, keeping=wanted)
+
+
+def _start(state: State, app: App, gang: Gang) -> None:
+    gang.started = True
+    for slots in gang.slots.values():
+        slots.owed = len(slots.placeholders)
+    if any(slots.owed for slots in gang.slots.values()):
+        announce(state, app, "PlaceholderAllocated", f"Application {app.id} has its placeholders")
+    message = f"Application {app.id} has room for all of its task groups"
+    announce(state, app, "GangReservationComplete", message)
+    follow_asks(state, app)
+    _tend_started(state, app, gang, expired=False)
+
+
+def _tend_started(state: State, app: App, gang: Gang, expired: bool) -> None:
+    if gang.promise or gang.demand:
+        membership.stop_asking(state, gang)
+    for ask in [ask for ask in gang.unbound if ask.state is AskState.CLAIMED]:
+        unclaim(state, ask)
+    if expired and any(slots.owed or slots.placeholders for slots in gang.slots.values()):
+        membership.let_go(state, gang)
+        if count := placeholders.delete_all(state, app, "No member came for it in time"):
+            message = f"Application {app.id}: {count} unused placeholders timed out"
+            announce(state, app, "PlaceholderTimeOut", message, warning=True)
+    if app.state is AppState.COMPLETING and state.timers.when(Timer.COMPLETE_APP, app.id) is None:
+        membership.let_go(state, gang)
+        placeholders.delete_all(state, app, "Its application has completed")
+    for slots in gang.slots.values():
+        if slots.owed or slots.placeholders or slots.vacated or slots.vacancies:
+            _hold_what_is_owed(state, app, gang, slots)
+    if gang.waiting:
+        replacement.seat_waiting(state, app, gang)
+
+
+def _hold_what_is_owed(state: State, app: App, gang: Gang, slots: Slots) -> None:
+    if not app.real_asks:
+        slots.owed = min(slots.owed, len(slots.placeholders))
+    pending = [ask for ask in slots.placeholders if ask.state is AskState.PENDING]
+    for ask in pending[: max(0, len(slots.placeholders) - slots.owed)]:
+        delete(state, ask, Cause.TIMEOUT, "Its room is no longer needed")
+    placed = sum(ask.state is not AskState.PENDING for ask in slots.placeholders)
+    _keep_vacancies(state, app, slots, slots.owed - placed)
+    _make_missing(state, app, gang, slots, slots.owed - len(slots.placeholders))
+
+
+def _time_out(state: State, app: App, gang: Gang) -> None:
+    if gang.spec.hard:
+        enter(state, app, AppState.FAILING)
+        message = f"Application {app.id} has failed: its gang did not get its room in time"
+        announce(state, app, "PlaceholderTimeOut", message, warning=True)
+        _fail(state, app, gang)
+    else:
+        gang.disbanded = True
+        enter(state, app, AppState.RESUMING)
+        message = f"Application {app.id} timed out as a gang, so its pods are scheduled singly"
+        announce(state, app, "GangSchedulingFailed", message, warning=True)
+        _disband(state, app, gang)
+
+
+def _fail(state: State, app: App, gang: Gang) -> None:
+    membership.let_go(state, gang)
+    placeholders.delete_all(state, app, "Its gang timed out")
+    for ask in list(app.asks.values()):
+        if ask.state not in (AskState.BINDING, AskState.BOUND):
+            state.journal.effects.append(FailPod(ask.pod, "ResourceReservationTimeout", TIMED_OUT))
+            state.journal.event(ask.pod, "ApplicationFailed", TIMED_OUT, warning=True)
+            dismiss(state, ask, "failed: its gang did not get its room in time")
+    follow_asks(state, app)
+
+
+def _disband(state: State, app: App, gang: Gang) -> None:
+    gang.disbanded = True
+    membership.let_go(state, gang)
+    if len(app.asks) > app.real_asks:
+        placeholders.delete_all(state, app, "Its gang timed out")
+    for ask in [ask for ask in gang.unbound if ask.state is AskState.CLAIMED]:
+        unclaim(state, ask)
+    follow_asks(state, app)
+    if app.state is not AppState.RESUMING:
+        for ask in gang.waiting:
+            state.backlog.add(ask)
+        gang.waiting.clear()
+
+
+def _has_bound_member(gang: Gang) -> bool:
+    return any(ask.state is AskState.BOUND for s in gang.slots.values() for ask in s.members)
+
+
+def _set_timer(state: State, app: App, gang: Gang) -> None:
+    slots = gang.slots.values()
+    times = [by_ms for each in slots for by_ms in each.creating.values()]
+    if gang.forming or any(each.owed for each in slots):
+        times += [gang.deadline_ms, gang.create_after_ms]
+    future = [at_ms for at_ms in times if at_ms > state.now_ms]
+    if future and state.apps.get(app.id) is app:
+        state.duties.set(Timer.TEND_GANG, app.id, min(future))
+    else:
+        state.duties.cancel(Timer.TEND_GANG, app.id)

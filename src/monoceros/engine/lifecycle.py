@@ -1,0 +1,271 @@
+"""The one place where asks change state. Pending amounts and application states follow here."""
+
+from monoceros.engine.app_states import follow_asks
+from monoceros.engine.apps import Ask, EndedPod, Slots
+from monoceros.engine.ledger import Claim
+from monoceros.engine.ordering import count_priority
+from monoceros.engine.promises import Kind, Promise
+from monoceros.engine.state import MAX_ENDED_PODS, Aside, Deletion, State
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import ASK_MOVES, WAITING, AskState
+from monoceros.model.effects import Cause, DeletePod, Nominate
+from monoceros.model.explanation import Blocker
+from monoceros.model.pod import Pod
+from monoceros.model.records import Change, Detail, Subject
+from monoceros.model.resources import add_to
+
+OVERDUE_AFTER_MS = 30_000
+"""How long past its grace period a terminating pod's room is still expected back."""
+
+_PLACED = frozenset({AskState.NOMINATED, AskState.CLAIMED, AskState.BINDING, AskState.BOUND})
+_RELEASE_DETAILS = {
+    Cause.STOPPED: Detail.ALLOC_CANCEL,
+    Cause.BIND_FAILED: Detail.ALLOC_CANCEL,
+    Cause.PREEMPTED: Detail.ALLOC_PREEMPT,
+    Cause.TIMEOUT: Detail.ALLOC_TIMEOUT,
+    Cause.REPLACED: Detail.ALLOC_REPLACED,
+}
+
+
+def move(state: State, ask: Ask, new: AskState) -> None:
+    old, app = ask.state, ask.app
+    assert new in ASK_MOVES[old], f"{ask.pod.uid} cannot go from {old} to {new}"
+    ask.state = new
+    if new in WAITING:
+        if old not in WAITING:
+            _start_waiting(state, ask)
+    elif old in WAITING:
+        _stop_waiting(state, ask)
+    app.placed_asks += (new in _PLACED) - (old in _PLACED)
+    if app.gang:
+        if new is not AskState.CLAIMED and new is not AskState.BINDING:
+            app.gang.unbound.pop(ask, None)
+        state.gangs_to_tend[app] = None
+    state.backlog.touch(app)
+    follow_asks(state, app)
+
+
+def enqueue(state: State, ask: Ask) -> None:
+    """Offer a pending ask for scheduling. In a gang's application, the gang decides when."""
+    gang = ask.app.gang
+    if gang is None:
+        state.backlog.add(ask)
+    else:
+        gang.waiting[ask] = None
+        state.gangs_to_tend[ask.app] = None
+
+
+def dequeue(state: State, ask: Ask) -> None:
+    """Take a waiting ask out of wherever it waits."""
+    if ask.promise:
+        drop_promise(state, ask.promise)
+    gang = ask.app.gang
+    if gang:
+        if gang.demand and ask in gang.waiting and ask in gang.demand:
+            state.backlog.remove_gang(gang)
+            gang.demand = []
+        gang.waiting.pop(ask, None)
+    state.backlog.remove(ask)
+
+
+def reshape(state: State, ask: Ask, pod: Pod) -> None:
+    """A waiting pod's request, labels or constraints have changed."""
+    dequeue(state, ask)
+    _stop_waiting(state, ask)
+    ask.pod = pod
+    _start_waiting(state, ask)
+    state.backlog.touch(ask.app)
+    if state.duties.when(Timer.RETRY_BIND, pod.uid) is None:
+        enqueue(state, ask)
+
+
+def drop_promise(state: State, promise: Promise, *, kept: bool = False) -> None:
+    """Give back the held room. The asks are pending again, if only until they are placed."""
+    state.promises.remove(promise)
+    gang = promise.app.gang
+    if gang and gang.promise is promise:
+        gang.promise = None
+        state.gangs_to_tend[promise.app] = None
+    for ask, node in promise.plan:
+        if ask.promise is not promise:
+            continue
+        ask.promise = None
+        if promise.kind is Kind.RESERVATION:
+            record_reservation(state, ask, node, Change.REMOVE)
+        elif promise.kind is Kind.PREEMPTION and not kept and state.scheduling:
+            state.journal.effects.append(Nominate(ask.pod, ""))
+        elif promise.kind is Kind.REPLACEMENT and not kept and (slots := slots_of(ask)):
+            slots.owed += len(promise.awaited)
+        if ask.state is AskState.NOMINATED:
+            move(state, ask, AskState.PENDING)
+        enqueue(state, ask)
+
+
+def record_reservation(state: State, ask: Ask, node: str, change: Change) -> None:
+    pod = ask.pod
+    state.journal.record(Subject.NODE, change, Detail.NODE_RESERVATION, node, pod.uid, pod.request)
+
+
+def charge(state: State, ask: Ask, node: str, *, choosing: bool) -> Claim:
+    app = ask.app
+    claim = state.ledger.claim(ask.pod, node, ask.accounts, state.now_ms, choosing=choosing)
+    claims_on = app.queue.claims_on
+    claims_on[node] = claims_on.get(node, 0) + 1
+    peak, used = app.peak, app.account.used
+    if app.gang:
+        used = dict(used)
+        add_to(used, tuple(app.gang.account.used.items()))
+    for name, amount in used.items():
+        if amount > peak.get(name, 0):
+            peak[name] = amount
+    state.journal.counts.allocated[app.queue.path] += 1
+    _record_usage(state, ask, claim, Change.ADD, Detail.APP_ALLOC)
+    return claim
+
+
+def recharge(state: State, ask: Ask, claim: Claim, node: str) -> None:
+    """The same pod, on another node, of another size or in other accounts."""
+    _uncount_node(ask, claim.node)
+    state.ledger.restate(claim, ask.pod, node, ask.accounts)
+    claims_on = ask.app.queue.claims_on
+    claims_on[node] = claims_on.get(node, 0) + 1
+    state.backlog.touch(ask.app)
+
+
+def discharge(state: State, ask: Ask, cause: Cause) -> Claim | None:
+    claim = state.ledger.release(ask.pod.uid)
+    if claim is None:
+        return None
+    app, pod = ask.app, claim.pod
+    _uncount_node(ask, claim.node)
+    state.last_release_serial = state.serial
+    state.journal.counts.released[app.queue.path] += 1
+    state.journal.counts.releases[cause] += 1
+    _record_usage(state, ask, claim, Change.REMOVE, _RELEASE_DETAILS[cause])
+    kind = "placeholder" if pod.placeholder else "preempted" if cause is Cause.PREEMPTED else "used"
+    add_to(app.resource_ms.setdefault(kind, {}), pod.request, state.now_ms - claim.since_ms)
+    slots = slots_of(ask)
+    if (slots and app.gang and cause is Cause.STOPPED and app.gang.forming) or (
+        slots and pod.placeholder and cause in (Cause.STOPPED, Cause.REPLACED)
+    ):
+        slots.vacated.append((claim.node, pod.request))
+    return claim
+
+
+def end(state: State, ask: Ask, outcome: str) -> None:
+    """The pod has finished, is gone, or will never be placed."""
+    pod, app = ask.pod, ask.app
+    deletion = state.deletions.get(pod.uid)
+    cause = deletion.cause if deletion else Cause.PREEMPTED if pod.preempted else Cause.STOPPED
+    outcome = deletion.message if deletion else outcome
+    dequeue(state, ask)
+    withdraw(ask)
+    claim = discharge(state, ask, cause)
+    state.duties.cancel(Timer.RETRY_BIND, pod.uid)
+    del state.asks[pod.uid], app.asks[pod.uid]
+    app.real_asks -= not pod.placeholder
+    detail = (
+        Detail.REQUEST_TIMEOUT if cause is Cause.TIMEOUT and not claim else Detail.REQUEST_CANCEL
+    )
+    state.journal.record(Subject.APP, Change.REMOVE, detail, app.id, pod.uid, pod.request)
+    if state.journal.options.report and not pod.placeholder:
+        node, placed_ms = (claim.node, claim.since_ms) if claim else ("", 0)
+        ended = EndedPod(
+            pod.uid, app.id, app.queue.path, app.user, pod.request, pod.created_ms,
+            node, placed_ms, state.now_ms, outcome, ask.notes,
+        )  # fmt: skip
+        remember(state, pod, ended)
+    move(state, ask, AskState.ENDED)
+
+
+def remember(state: State, pod: Pod, ended: EndedPod) -> None:
+    state.ended_pods[pod.namespace, pod.name] = ended
+    if len(state.ended_pods) > MAX_ENDED_PODS:
+        state.ended_pods.popitem(last=False)
+
+
+def delete(state: State, ask: Ask, cause: Cause, message: str) -> None:
+    """Ask for the pod's deletion. Room that it may be using stays taken until it is gone."""
+    pod = ask.pod
+    if pod.uid in state.deletions:
+        return
+    state.deletions[pod.uid] = Deletion(cause, message)
+    state.journal.effects.append(DeletePod(pod, cause, message))
+    ask.note(state.now_ms, message)
+    if ask.state in (AskState.BINDING, AskState.BOUND):
+        expect_gone(state, pod.uid, state.now_ms + pod.grace_ms)
+    else:
+        dismiss(state, ask, message)
+
+
+def dismiss(state: State, ask: Ask, message: str, *, for_good: bool = False) -> None:
+    """End an ask whose pod the watch still shows."""
+    state.aside[ask.pod.uid] = Aside(Blocker.NONE, message, for_good)
+    end(state, ask, message)
+
+
+def expect_gone(state: State, uid: str, by_ms: int) -> None:
+    claim = state.ledger.claims[uid]
+    if not claim.leaving:
+        state.ledger.mark_leaving(claim)
+        state.timers.set(Timer.OVERDUE, uid, by_ms + OVERDUE_AFTER_MS)
+    ask = state.asks.get(uid)
+    if ask and ask.app.gang:
+        withdraw(ask)
+        state.gangs_to_tend[ask.app] = None
+
+
+def slots_of(ask: Ask) -> Slots | None:
+    gang = ask.app.gang
+    return gang.slots.get(ask.pod.task_group) if gang and not gang.disbanded else None
+
+
+def withdraw(ask: Ask) -> None:
+    """It no longer counts towards its gang's minimum."""
+    gang = ask.app.gang
+    if gang and (slots := gang.slots.get(ask.pod.task_group)):
+        slots.members.pop(ask, None)
+        slots.placeholders.pop(ask, None)
+        gang.unbound.pop(ask, None)
+
+
+def _start_waiting(state: State, ask: Ask) -> None:
+    ask.shape = state.fit.acquire(ask.pod)
+    _count_pending(ask, +1)
+
+
+def _stop_waiting(state: State, ask: Ask) -> None:
+    assert ask.promise is None and ask.lane is None, f"{ask.pod.uid} was not dequeued"
+    state.fit.release(ask.needs)
+    ask.shape = None
+    _count_pending(ask, -1)
+
+
+def _count_pending(ask: Ask, sign: int) -> None:
+    app = ask.app
+    request = ask.pod.request
+    add_to(app.pending, request, sign)
+    for queue in app.queue.lineage:
+        pending = queue.pending
+        for name, amount in request:
+            pending[name] = pending.get(name, 0) + amount * sign
+    count_priority(app, -ask.order[0], sign)
+
+
+def _uncount_node(ask: Ask, node: str) -> None:
+    claims_on = ask.app.queue.claims_on
+    claims_on[node] -= 1
+    if not claims_on[node]:
+        del claims_on[node]
+
+
+def _record_usage(state: State, ask: Ask, claim: Claim, change: Change, detail: Detail) -> None:
+    journal, app = state.journal, ask.app
+    if not journal.options.report:
+        return
+    uid, request, path = claim.pod.uid, claim.pod.request, app.queue.path
+    journal.record(Subject.APP, change, detail, app.id, uid, request)
+    journal.record(Subject.NODE, change, Detail.NODE_ALLOC, claim.node, uid, request)
+    journal.record(Subject.USER_GROUP, change, Detail.USER_USAGE, app.user, path, request)
+    if group := app.tenancy.group:
+        journal.record(Subject.USER_GROUP, change, Detail.GROUP_USAGE, group, path, request)

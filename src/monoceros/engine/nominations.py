@@ -1,0 +1,118 @@
+"""Room and quota held for asks while the pods in their way stop."""
+
+from monoceros.engine.apps import App, Ask
+from monoceros.engine.binding import place
+from monoceros.engine.gangs import placing
+from monoceros.engine.ledger import Trial
+from monoceros.engine.lifecycle import dequeue, drop_promise, move
+from monoceros.engine.promises import SOFT, Kind, Plan, Promise
+from monoceros.engine.state import State
+from monoceros.engine.transitions import AskState
+from monoceros.model.resources import Resources, excess, total
+
+
+def nominate(
+    state: State, app: App, kind: Kind, plan: Plan, *, whole_gang: bool = False
+) -> Promise:
+    promise = Promise(kind, app, min(ask.order for ask, _ in plan), state.now_ms, plan)
+    if whole_gang and app.gang:
+        if app.gang.promise:
+            drop_promise(state, app.gang.promise)
+        app.gang.promise = promise
+    state.promises.add(promise)
+    for ask, node in plan:
+        dequeue(state, ask)
+        ask.promise = promise
+        state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
+        move(state, ask, AskState.NOMINATED)
+    state.promises.make_due(promise)
+    return promise
+
+
+def try_nominees(state: State, promise: Promise) -> None:
+    """Place them if their room is free. If it no longer will be, they must look elsewhere."""
+    claims = state.ledger.claims
+    in_the_way = [claims[uid] for uid in promise.awaited if uid in claims]
+    if not in_the_way and _fits_now(state, promise):
+        keep(state, promise, promise.plan)
+    elif any(claim.overdue for claim in in_the_way) or not _fits_later(state, promise):
+        for ask, node in promise.plan:
+            ask.note(state.now_ms, f"Gave up waiting for room on node {node}")
+        drop_promise(state, promise, kept=promise.kind is Kind.REPLACEMENT)
+    elif promise.app.tenancy.limited:
+        state.promises.short_of_quota[promise] = None
+
+
+def keep(state: State, promise: Promise, plan: Plan) -> None:
+    gang = promise.app.gang
+    whole_gang = gang is not None and gang.promise is promise
+    drop_promise(state, promise, kept=True)
+    if gang and whole_gang:
+        placing.commit(state, promise.app, gang, plan)
+        return
+    ask, node = plan[0]
+    ask.replaced_placeholder = promise.kind is Kind.REPLACEMENT
+    place(state, ask, node)
+
+
+def try_elsewhere(state: State, promise: Promise) -> None:
+    """Room may have appeared while the victims take their time."""
+    asks = [ask for ask, _ in promise.plan]
+    request = total(ask.pod.request for ask in asks)
+    if any(state.fit.copies(ask.needs) == 0 for ask in asks[:1]):
+        return
+    with state.ledger.trial() as trial:
+        for hold in promise.holds:
+            trial.lift(hold)
+        covered = all(account.covers(request) for account in promise.app.tenancy.limited)
+        plan = placing.find_nodes(state, trial, asks) if covered else None
+    if plan:
+        keep(state, promise, plan)
+
+
+def lift_soft_holds(state: State, trial: Trial, node: str) -> None:
+    for hold in state.ledger.holds_on.get(node, ()):
+        owner = state.promises.owner.get(hold)
+        if owner and owner.kind in SOFT:
+            trial.lift(hold)
+
+
+def new_quota(promise: Promise, ask: Ask) -> Resources:
+    """A member needs quota only for resources in which it is larger than its placeholders."""
+    if promise.kind is not Kind.REPLACEMENT:
+        return ask.pod.request
+    larger = dict(excess(ask.pod.request, total(promise.awaited.values())))
+    return tuple(pair for pair in ask.pod.request if pair[0] in larger)
+
+
+def _fits_now(state: State, promise: Promise) -> bool:
+    # Other holds are ignored: whoever they are for is waiting for room that is still to come.
+    with state.ledger.trial() as trial:
+        for ask, node in promise.plan:
+            trial.lift_all(node)
+            if not state.fit.fits(ask.needs, node) or not all(
+                account.used.get(name, 0) + amount <= account.limit[name]
+                for account in promise.app.tenancy.limited
+                for name, amount in new_quota(promise, ask)
+                if name in account.limit
+            ):
+                return False
+            trial.add(ask.pod, node, ask.accounts)
+    return True
+
+
+def _fits_later(state: State, promise: Promise) -> bool:
+    with state.ledger.trial() as trial:
+        for hold in promise.holds:
+            trial.lift(hold)
+        lift_soft_holds(state, trial, "")
+        for ask, node in promise.plan:
+            lift_soft_holds(state, trial, node)
+            trial.remove_leaving(node)
+            request = new_quota(promise, ask)
+            if not state.fit.fits(ask.needs, node) or any(
+                account.lacking_later(request) for account in promise.app.tenancy.limited
+            ):
+                return False
+            trial.add(ask.pod, node, ask.accounts)
+    return True

@@ -1,0 +1,111 @@
+"""Who goes first: the sort keys of queues and applications, and the priorities behind them."""
+
+from monoceros.engine.apps import App
+from monoceros.engine.queues import Queue
+from monoceros.engine.ranking import Key
+from monoceros.model.resources import Totals
+
+LOWEST = -(2**31)
+HIGHEST = 2**31 - 1
+
+
+def queue_key(queue: Queue, capacity: Totals) -> Key:
+    priority = LOWEST if queue.priority is None else queue.priority
+    # Any order that puts "at least as much of everything" first will do for the pending amounts.
+    pending = sum(queue.pending.values())
+    if queue.parent is None or queue.parent.behaviour.sort_by_priority:
+        return (-priority, share(queue, capacity), -pending, queue.path)
+    return (share(queue, capacity), -priority, -pending, queue.path)
+
+
+def share(queue: Queue, capacity: Totals) -> float:
+    largest = 0.0
+    for name, used in queue.account.used.items():
+        if not used:
+            continue
+        weight = queue.guaranteed.get(name)
+        if weight is None:
+            for ancestor in queue.lineage:
+                if name in ancestor.account.limit:
+                    weight = ancestor.account.limit[name]
+                    break
+            else:
+                weight = capacity.get(name)
+                if not weight:
+                    continue
+        ratio = used / weight if weight else 1.0
+        if ratio > largest:
+            largest = ratio
+    return largest
+
+
+def app_key(app: App, capacity: Totals) -> Key:
+    behaviour = app.queue.behaviour
+    priority = LOWEST if app.priority is None else app.priority
+    standing = _usage(app, capacity) if behaviour.fair else app.submitted_ms
+    if behaviour.sort_by_priority:
+        return (-priority, standing, app.submitted_ms, app.serial)
+    return (standing, -priority, app.submitted_ms, app.serial)
+
+
+def _usage(app: App, capacity: Totals) -> list[float]:
+    """Shares of the leaf's guarantee or, lacking that, of the cluster; the largest first."""
+    guaranteed = app.queue.guaranteed
+    return sorted(
+        (
+            used / (guaranteed.get(name) or capacity.get(name) or used)
+            for name, used in app.account.used.items()
+            if used
+        ),
+        reverse=True,
+    )
+
+
+def path_key(leaf: Queue, capacity: Totals) -> Key:
+    """Orders leaves as a depth-first walk of the sorted tree would."""
+    return tuple(queue_key(queue, capacity) for queue in reversed(leaf.lineage[:-1]))
+
+
+def count_priority(app: App, priority: int, change: int) -> None:
+    """One ask of this priority began (+1) or ceased (-1) to be pending."""
+    counts = app.priorities
+    left = counts[priority] = counts.get(priority, 0) + change
+    if not left:
+        del counts[priority]
+    elif left > 1 or change < 0:
+        return
+    old, app.priority = app.priority, max(counts) if counts else None
+    _propagate(app.queue, old, app.priority)
+
+
+def recount_priorities(root: Queue) -> None:
+    queues = list(root.subtree())
+    for queue in queues:
+        queue.priority, queue.priorities = None, {}
+    for queue in queues:
+        for app in queue.apps.values():
+            _propagate(queue, None, app.priority)
+
+
+def _propagate(leaf: Queue, old: int | None, new: int | None) -> None:
+    for queue in leaf.lineage:
+        if old == new:
+            return
+        counts = queue.priorities
+        if old is not None:
+            counts[old] -= 1
+            if not counts[old]:
+                del counts[old]
+        if new is not None:
+            counts[new] = counts.get(new, 0) + 1
+        old, new = queue.priority, seen_from_parent(queue, max(counts)) if counts else None
+        queue.priority = new
+
+
+def seen_from_parent(queue: Queue, priority: int) -> int:
+    behaviour = queue.behaviour
+    if behaviour.priority_fence:
+        return behaviour.priority_offset
+    if not behaviour.priority_offset:
+        return priority
+    return max(LOWEST, min(HIGHEST, priority + behaviour.priority_offset))

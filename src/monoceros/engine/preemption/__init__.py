@@ -1,0 +1,1 @@
+"""Evicting pods, only where that lets a more deserving one run."""

@@ -1,0 +1,217 @@
+"""Which waiting asks look for victims, and when."""
+
+from collections.abc import Generator, Hashable, Iterable, Iterator
+
+from monoceros.engine import nominations
+from monoceros.engine.apps import App, Ask
+from monoceros.engine.gangs import membership
+from monoceros.engine.lifecycle import drop_promise
+from monoceros.engine.ordering import path_key
+from monoceros.engine.pacing import Pacing
+from monoceros.engine.parking import Wait
+from monoceros.engine.preemption import laws
+from monoceros.engine.preemption.eviction import evict
+from monoceros.engine.preemption.laws import Rights
+from monoceros.engine.preemption.search import Eviction, Search
+from monoceros.engine.preemption.selection import gives_way
+from monoceros.engine.promises import Kind
+from monoceros.engine.queues import Queue
+from monoceros.engine.quota import full_account, refusal
+from monoceros.engine.reservations import reserve
+from monoceros.engine.state import State
+from monoceros.engine.transitions import AskState
+from monoceros.model.effects import Nominate
+from monoceros.model.resources import total
+
+MAX_PAUSE_MS = 15_000
+PAUSE_MS_PER_OPERATION = 5
+"""After a fruitless search, the same asks wait in proportion to what it cost."""
+
+
+def review(state: State, pacing: Pacing) -> Iterator[int]:
+    for promise in state.promises.in_order(Kind.PREEMPTION):
+        if promise in state.promises.all:
+            nominations.try_elsewhere(state, promise)
+            yield 1
+    old_pauses, state.preemption_pauses = state.preemption_pauses, {}
+    searches: dict[Hashable, Search] = {}
+    for key, asks in _contenders(state):
+        until_ms, changes = pause = old_pauses.get(key, (0, -1))
+        if changes == state.changes or not pacing.reached(until_ms):
+            state.preemption_pauses[key] = pause
+            continue
+        spent = 0
+        for cost in _serve(state, pacing, searches, asks):
+            spent += cost
+            yield cost
+        if spent > 1 and pacing.deadline_ms is None:
+            pause_ms = min(MAX_PAUSE_MS, spent * PAUSE_MS_PER_OPERATION)
+            state.preemption_pauses[key] = (state.now_ms + pause_ms, state.changes)
+
+
+def unit_of(ask: Ask) -> list[Ask]:
+    """The asks that must all fit for any of them to run."""
+    gang = ask.app.gang
+    return list(gang.demand) if gang and gang.forming else [ask]
+
+
+def rights_of(state: State, asks: list[Ask]) -> list[Rights] | str:
+    """Each ground on which they may preempt, or a sentence on why there is none."""
+    app, pod = asks[0].app, asks[0].pod
+    priority = min(ask.pod.priority for ask in asks)
+    if full_account(app):
+        return "evictions do not free a slot under maxapplications"
+    if pod.constraints.required_node and len(asks) == 1:
+        if refusal(app, pod.request):
+            return "a DaemonSet's pod does not evict for quota"
+        return [laws.for_required_node(state.queues.by_path.values(), priority)]
+    if not state.policy.preemption:
+        return "preemption is turned off"
+    if not all(ask.pod.may_preempt for ask in asks):
+        return "its preemptionPolicy is Never"
+    request = pod.request if len(asks) == 1 else total(ask.pod.request for ask in asks)
+    with state.ledger.trial() as trial:
+        nominations.lift_soft_holds(state, trial, "")
+        between = laws.between_queues(app, request, priority)
+    within = laws.within_leaf(app, priority)
+    if isinstance(between, str):
+        return [within] if within else between
+    return [between, within] if within else [between]
+
+
+def due_ms(asks: list[Ask]) -> int:
+    """When the preemption delay is over."""
+    if asks[0].pod.constraints.required_node:
+        return 0
+    return min(ask.pod.created_ms for ask in asks) + asks[0].app.queue.behaviour.preemption_delay_ms
+
+
+def _contenders(state: State) -> list[tuple[Hashable, Iterable[Ask]]]:
+    """Groups of interchangeable asks, in scheduling order. Most are ruled out at a glance."""
+    groups: list[tuple[Ask, Hashable, Iterable[Ask]]] = []
+    leaves: dict[Queue, bool] = {}
+
+    def may_ask(ask: Ask) -> bool:
+        leaf = ask.app.queue
+        if leaf not in leaves:
+            leaves[leaf] = state.policy.preemption and _has_grounds(leaf)
+        return leaves[leaf] or bool(ask.pod.constraints.required_node)
+
+    for line in state.backlog.lines.values():
+        if line.obstacle.wait is not Wait.SLOT and may_ask(head := line.head):
+            groups.append((head, line.key, line.asks()))
+    for shape, by_leaf in state.promises.pools.items():
+        for leaf, pool in by_leaf.items():
+            if may_ask(head := pool.first().ask):
+                groups.append((head, (leaf, shape), (promise.ask for promise in pool.in_order())))
+    gatherer = state.promises.gatherer
+    if gatherer and gatherer.app.gang and gatherer.app.gang.demand:
+        head = gatherer.app.gang.demand[0]
+        if may_ask(head):
+            groups.append((head, gatherer.app, [head]))
+    order = {leaf: path_key(leaf, state.fit.capacity) for leaf in {g[0].app.queue for g in groups}}
+    groups.sort(key=lambda group: (order[group[0].app.queue], group[0].order))
+    return [(key, asks) for _, key, asks in groups]
+
+
+def _has_grounds(leaf: Queue) -> bool:
+    if leaf.behaviour.preempt_within_leaf:
+        return True
+    if leaf.guaranteed:
+        return any(
+            leaf.account.used.get(name, 0) - leaf.account.leaving.get(name, 0) < amount
+            for name, amount in leaf.guaranteed.items()
+        ) or any(queue.guaranteed.keys() - leaf.guaranteed.keys() for queue in leaf.lineage)
+    return any(queue.guaranteed for queue in leaf.lineage)
+
+
+def _serve(
+    state: State, pacing: Pacing, searches: dict[Hashable, Search], group: Iterable[Ask]
+) -> Iterator[int]:
+    """Preempt for one ask after another, until one finds nothing: the rest would not either."""
+    for ask in group:
+        asks = unit_of(ask)
+        if not _still_waiting(asks) or not pacing.reached(due_ms(asks)):
+            continue
+        if not all(each.pod.may_preempt or each.pod.constraints.required_node for each in asks):
+            continue
+        found = yield from _search(state, searches, asks)
+        if not found:
+            if _still_waiting(asks) and len(asks) == 1:
+                _reserve_required_node(state, ask)
+            return
+
+
+def _search(
+    state: State, searches: dict[Hashable, Search], asks: list[Ask]
+) -> Generator[int, None, bool]:
+    grounds = rights_of(state, asks)
+    yield 1
+    if isinstance(grounds, str) or not _still_waiting(asks):
+        return False
+    if not all(state.fit.could_fit(shape) for shape in {ask.needs for ask in asks}):
+        return False
+    for rights in grounds:
+        key = (asks[0].app.queue, tuple(rights.ceilings.items()), tuple(rights.entitlement))
+        search = searches.setdefault(key, Search(state, rights))
+        yield from search.survey(asks)
+        # Other steps have run meanwhile, so the grounds are checked again.
+        if not _still_waiting(asks) or not _still_holds(state, asks, rights):
+            return False
+        eviction = search.solve(asks)
+        if eviction:
+            _carry_out(state, asks[0].app, eviction)
+        yield 5 * len(asks)
+        if eviction or not _still_waiting(asks):
+            return True
+    return False
+
+
+def _still_waiting(asks: list[Ask]) -> bool:
+    return (
+        bool(asks)
+        and all(ask.state is AskState.PENDING for ask in asks)
+        and unit_of(asks[0]) == asks
+    )
+
+
+def _still_holds(state: State, asks: list[Ask], rights: Rights) -> bool:
+    grounds = rights_of(state, asks)
+    return not isinstance(grounds, str) and any(
+        rights.ceilings.items() <= ground.ceilings.items() for ground in grounds
+    )
+
+
+def _carry_out(state: State, app: App, eviction: Eviction) -> None:
+    plan, victims = eviction
+    first, gang = plan[0][0], app.gang
+    for ask, node in plan:
+        for promise in sorted(state.promises.on_node(node), key=lambda promise: promise.order):
+            if gives_way(promise, ask):
+                drop_promise(state, promise)
+    whole_gang = gang is not None and gang.forming
+    if gang and whole_gang:
+        membership.let_go(state, gang)
+        membership.start_clock(state, gang)
+    nominations.nominate(state, app, Kind.PREEMPTION, plan, whole_gang=whole_gang)
+    for ask, node in plan:
+        state.journal.effects.append(Nominate(ask.pod, node))
+    if victims:
+        count = len({claim for victim in victims for claim in victim.claims})
+        first.note(state.now_ms, f"Evicted {count} pod{'s' * (count > 1)} to make room")
+    evict(
+        state,
+        victims,
+        f"Preempted by {first.pod.uid} from application {app.id} in {app.queue.path}",
+    )
+
+
+def _reserve_required_node(state: State, ask: Ask) -> None:
+    node = ask.pod.constraints.required_node
+    if not node or ask.lane is None or ask.lane.gang or refusal(ask.app, ask.pod.request):
+        return
+    if state.fit.could_fit_on(ask.needs, node):
+        for promise in state.promises.on_node(node):
+            if promise.kind is Kind.RESERVATION and gives_way(promise, ask):
+                drop_promise(state, promise)
+        reserve(state, ask, node, state.now_ms)

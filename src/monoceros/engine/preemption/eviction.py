@@ -1,0 +1,40 @@
+"""Carrying out evictions."""
+
+from msgspec.structs import replace
+
+from monoceros.engine.apps import Ask
+from monoceros.engine.gangs.membership import announce, begin_again
+from monoceros.engine.lifecycle import delete, slots_of
+from monoceros.engine.preemption.victims import Victim, budgets_of, placed_members
+from monoceros.engine.state import State
+from monoceros.model.effects import Cause
+from monoceros.model.records import Change, Detail, Subject
+
+
+def evict(state: State, victims: list[Victim], message: str) -> None:
+    for victim in victims:
+        app = victim.ask.app
+        if victim.gang is None:
+            _evict_pod(state, victim.ask, message)
+            continue
+        announce(state, app, "GangPreempted", f"The whole gang is evicted. {message}", warning=True)
+        for member in placed_members(victim.gang):
+            _evict_pod(state, member, message)
+        begin_again(state, app, victim.gang)
+
+
+def _evict_pod(state: State, ask: Ask, message: str) -> None:
+    pod, journal = ask.pod, state.journal
+    if pod.uid in state.deletions:
+        return
+    if pod.placeholder and (slots := slots_of(ask)):
+        slots.owed = max(0, slots.owed - 1)
+    # A budget's status lags behind. Its next update overwrites this estimate.
+    for budget in budgets_of(state, pod):
+        state.budgets[pod.namespace][budget.name] = replace(budget, allowed=budget.allowed - 1)
+    journal.counts.evictions += 1
+    journal.record(
+        Subject.REQUEST, Change.NONE, Detail.NONE, pod.uid, ask.app.id, pod.request, message
+    )
+    journal.event(pod, "Informational", message)
+    delete(state, ask, Cause.PREEMPTED, message)

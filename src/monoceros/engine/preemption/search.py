@@ -1,0 +1,187 @@
+"""Finding the node where making room costs least."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from monoceros.engine.apps import Ask
+from monoceros.engine.fit import Shape
+from monoceros.engine.gangs.placing import hardest_first, lift_own_holds
+from monoceros.engine.ledger import Trial
+from monoceros.engine.preemption.laws import Rights, can_spare
+from monoceros.engine.preemption.selection import Selection
+from monoceros.engine.preemption.victims import Victim, candidates, count_broken_budgets
+from monoceros.engine.promises import SOFT, Plan
+from monoceros.engine.ranking import Ranking
+from monoceros.engine.state import State
+from monoceros.model.resources import add_to
+
+WINDOW = 10
+"""With this many workable nodes in hand, the best will do, unless it harms more than it must."""
+
+
+class Cost(NamedTuple):
+    opted_out: bool = False
+    whole_gangs: int = 0
+    broken_budgets: int = 0
+    originator: bool = False
+    pods: int = 0
+    negated_created_ms: int = 0
+
+    @property
+    def harmful(self) -> bool:
+        return bool(self.opted_out or self.whole_gangs or self.broken_budgets)
+
+
+class Eviction(NamedTuple):
+    plan: Plan
+    victims: list[Victim]
+
+
+class _Prospects:
+    """The nodes for one shape. A cost is only a guide: it is worked out again before it is used."""
+
+    def __init__(self, nodes: list[str]) -> None:
+        self.unexamined = deque(nodes)
+        self.ranked: Ranking[str] = Ranking()
+        self.used: deque[str] = deque()
+
+    def next_to_examine(self, asks: int) -> str | None:
+        entries = self.ranked.entries
+        if self.used:
+            return self.used.popleft()
+        enough = len(entries) >= WINDOW + asks and not entries[self.ranked.first()][0][0].harmful
+        return self.unexamined.popleft() if self.unexamined and not enough else None
+
+
+class Search:
+    """For asks of one leaf and priority. What it has learnt of nodes serves one after another."""
+
+    def __init__(self, state: State, rights: Rights) -> None:
+        self._state = state
+        self.rights = rights
+        self._prospects: dict[Shape, _Prospects] = {}
+        self._anywhere: list[Victim] | None = None
+
+    def survey(self, asks: list[Ask]) -> Iterator[int]:
+        """Examine nodes one at a time, so that a long search can be spread over several steps."""
+        for shape in dict.fromkeys(ask.needs for ask in asks):
+            alike = [ask for ask in asks if ask.shape is shape]
+            if not alike or self._state.fit.copies(shape) >= len(alike):
+                continue
+            prospects = self._prospects_for(alike[0])
+            while alike[0].shape is shape and (node := prospects.next_to_examine(len(alike))):
+                with self._state.ledger.trial() as trial:
+                    _lift_own(trial, asks)
+                    self._examine(trial, None, alike[0], prospects, node)
+                yield 3
+
+    def solve(self, asks: list[Ask]) -> Eviction | None:
+        """Victims whose removal lets all of the asks run. This changes nothing."""
+        state = self._state
+        with state.ledger.trial() as trial:
+            _lift_own(trial, asks)
+            selection = Selection(state, trial, self.rights, asks[0])
+            for ask in hardest_first(state, asks) if len(asks) > 1 else asks:
+                node = state.fit.choose(ask.needs) or self._clear_best(trial, selection, ask)
+                if node is None or not selection.clear_quota(ask, self._everywhere):
+                    return None
+                selection.place(ask, node)
+            selection.reprieve()
+            return (
+                Eviction(selection.plan, selection.own_victims) if selection.is_entitled() else None
+            )
+
+    def _clear_best(self, trial: Trial, selection: Selection, ask: Ask) -> str | None:
+        prospects = self._prospects_for(ask)
+        ranked, verified = prospects.ranked, ""
+        allowance = 4 * WINDOW
+        while ranked.entries or (prospects.unexamined and allowance):
+            if not ranked.entries:
+                allowance -= 1
+                verified = prospects.unexamined.popleft()
+                self._examine(trial, selection, ask, prospects, verified)
+            elif (node := ranked.first()) != verified:
+                self._examine(trial, selection, ask, prospects, verified := node)
+            else:
+                # What these victims leave over may be all that the next ask needs.
+                ranked.put(node, (Cost(), node))
+                prospects.used.append(node)
+                return node if selection.clear_node(ask, node) else None
+        return None
+
+    def _examine(
+        self, trial: Trial, selection: Selection | None, ask: Ask, prospects: _Prospects, node: str
+    ) -> None:
+        position = trial.position
+        probe = Selection(self._state, trial, self.rights, ask, after=selection)
+        if probe.clear_node(ask, node):
+            probe.place(ask, node)
+            probe.reprieve(quota=False)
+            prospects.ranked.put(node, (self._cost(probe), node))
+        else:
+            prospects.ranked.drop(node)
+        trial.back_to(position)
+
+    def _cost(self, probe: Selection) -> Cost:
+        victims, claims = probe.own_victims, probe.claims
+        return Cost(
+            any(victim.opted_out for victim in victims),
+            sum(victim.gang is not None for victim in victims),
+            count_broken_budgets(self._state, claims) if self._state.budgets else 0,
+            any(victim.originator for victim in victims),
+            len(claims),
+            -max((claim.pod.created_ms for claim in claims), default=0),
+        )
+
+    def _prospects_for(self, ask: Ask) -> _Prospects:
+        known = self._prospects.get(ask.needs)
+        if known is None:
+            known = self._prospects[ask.needs] = _Prospects(self._nodes_worth_examining(ask))
+        return known
+
+    def _nodes_worth_examining(self, ask: Ask) -> list[str]:
+        """Those where no eviction may be needed come first."""
+        state, rights = self._state, self.rights
+        nodes = state.fit.candidates(ask.needs)
+        exposed: set[str] = set()
+        for leaf in rights.ceilings:
+            if all(can_spare(queue, ask.pod.request, ()) for queue in rights.guards.get(leaf, ())):
+                exposed.update(leaf.claims_on)
+        changing = state.ledger.leaving_on.keys() | state.ledger.holds_on.keys()
+        first = [node for node in nodes if node in changing and _may_clear(state, ask, node)]
+        exposed.difference_update(first)
+        return first + [node for node in nodes if node in exposed]
+
+    def _everywhere(self) -> list[Victim]:
+        if self._anywhere is None:
+            claims = self._state.ledger.claims
+            uids = (
+                uid
+                for leaf in self.rights.ceilings
+                for app in leaf.apps.values()
+                for uid in app.asks
+            )
+            present = (claims[uid] for uid in uids if uid in claims)
+            self._anywhere = candidates(self._state, self.rights, present)
+        return self._anywhere
+
+
+def _lift_own(trial: Trial, asks: list[Ask]) -> None:
+    ask = asks[0]
+    for hold in ask.promise.holds if ask.promise else ():
+        trial.lift(hold)
+    if ask.app.gang and ask.app.gang.forming:
+        lift_own_holds(trial, ask.app.gang)
+
+
+def _may_clear(state: State, ask: Ask, node: str) -> bool:
+    """Whether leaving pods and holds that may give way could free enough, with no eviction."""
+    room = state.fit.free(node)
+    for claim in state.ledger.leaving_on.get(node, ()):
+        add_to(room, claim.pod.request)
+    for hold in state.ledger.holds_on.get(node, ()):
+        owner = state.promises.owner.get(hold)
+        if owner is None or owner.kind in SOFT:
+            add_to(room, hold.amount)
+    return all(amount <= room.get(name, 0) for name, amount in ask.pod.request)

@@ -1,0 +1,208 @@
+"""Choosing victims inside one trial: lawful, enough, and none that is not needed."""
+
+from collections.abc import Callable
+from functools import partial
+
+from monoceros.engine.apps import Ask
+from monoceros.engine.ledger import Claim, Trial
+from monoceros.engine.preemption.laws import Rights, can_spare, within_entitlement
+from monoceros.engine.preemption.victims import Victim, candidates, placed_count
+from monoceros.engine.promises import SOFT, Kind, Plan, Promise
+from monoceros.engine.state import State
+from monoceros.model.resources import Totals, add_to, total
+
+MAX_BACKTRACKS = 200
+
+
+class Selection:
+    def __init__(
+        self,
+        state: State,
+        trial: Trial,
+        rights: Rights,
+        asker: Ask,
+        after: "Selection | None" = None,
+    ) -> None:
+        """`after` holds what this trial has already taken and placed, for the same gang."""
+        self._state = state
+        self._trial = trial
+        self._rights = rights
+        self._asker = asker
+        self._taken: list[Victim] = list(after._taken) if after else []
+        self._inherited = len(self._taken)
+        self._placed: list[tuple[Ask, Claim]] = []
+        self._placed_total: Totals = dict(after._placed_total) if after else {}
+        gatherer = state.promises.gatherer
+        if gatherer and gatherer.app is not asker.app:
+            trial.lift(gatherer.holds[-1])  # Quota that is only being gathered is nobody's usage.
+
+    @property
+    def plan(self) -> Plan:
+        return [(ask, claim.node) for ask, claim in self._placed]
+
+    @property
+    def own_victims(self) -> list[Victim]:
+        return self._taken[self._inherited :]
+
+    @property
+    def claims(self) -> list[Claim]:
+        return list(dict.fromkeys(claim for victim in self.own_victims for claim in victim.claims))
+
+    def clear_node(self, ask: Ask, node: str) -> bool:
+        """Take victims until the ask fits the node, as it will be once those leaving have left."""
+        state, trial = self._state, self._trial
+        trial.remove_leaving(node)
+        for promise in state.promises.on_node(node):
+            if gives_way(promise, ask):
+                for hold in promise.holds:
+                    if hold.node == node:
+                        trial.lift(hold)
+        if state.fit.fits(ask.needs, node):
+            return True
+        there = state.ledger.claims_on.get(node, {}).values()
+        victims = candidates(state, self._rights, (c for c in there if c not in trial.absent))
+        return self._take(ask, victims, partial(self._node_lacks, ask, node), node)
+
+    def clear_quota(self, ask: Ask, victims: Callable[[], list[Victim]]) -> bool:
+        lacks = partial(self._quota_lacks, ask)
+        return lacks() is None or self._take(ask, victims(), lacks, "")
+
+    def place(self, ask: Ask, node: str) -> None:
+        self._placed.append((ask, self._trial.add(ask.pod, node, ask.accounts)))
+        add_to(self._placed_total, ask.pod.request)
+
+    def reprieve(self, *, quota: bool = True) -> None:
+        """Put back, most valued first, every victim that turns out not to be in the way."""
+        trial = self._trial
+        for victim in reversed(self.own_victims):
+            if len(self.own_victims) == 1 and len(self._placed) == 1 and not quota:
+                return
+            if victim.spare_of and any(t.gang is victim.ask.app.gang for t in self._taken):
+                continue
+            others = [t for t in self._taken if t is not victim] if victim.gang else []
+            still_out = {claim for other in others for claim in other.claims}
+            position = trial.position
+            back = [claim for claim in victim.claims if claim not in still_out]
+            for claim in back:
+                trial.restore(claim)
+            if self._all_fit({claim.node for claim in back}, quota):
+                self._taken.remove(victim)
+            else:
+                trial.back_to(position)
+
+    def is_entitled(self) -> bool:
+        return within_entitlement(self._rights, {})
+
+    def _take(
+        self, ask: Ask, victims: list[Victim], lacks: Callable[[], list[str] | None], node: str
+    ) -> bool:
+        """Greedy, in order. An early victim can use up what the laws allow, so then backtrack."""
+        trial = self._trial
+        path: list[tuple[int, int]] = []
+        index, backtracks, barred = 0, 0, False
+        lacking = lacks()
+        while lacking is not None:
+            if index < len(victims):
+                victim = victims[index]
+                index += 1
+                if not self._helps(ask, victim, lacking, node):
+                    continue
+                if not self._lawful(victim):
+                    barred = barred or bool(path)
+                    continue
+                path.append((index, trial.position))
+                self._taken.append(victim)
+                for claim in victim.claims:
+                    trial.remove(claim)
+            elif path:
+                retry = barred and backtracks < MAX_BACKTRACKS
+                backtracks += 1
+                index, position = path.pop()
+                index = index if retry else len(victims)
+                trial.back_to(position)
+                self._taken.pop()
+            else:
+                return False
+            lacking = lacks()
+        return True
+
+    def _node_lacks(self, ask: Ask, node: str) -> list[str] | None:
+        """None if it fits; an empty list if only a filter stands in the way."""
+        free = self._state.fit.free(node)
+        lacking = [name for name, amount in ask.pod.request if amount > free.get(name, 0)]
+        return None if not lacking and self._state.fit.fits(ask.needs, node) else lacking
+
+    def _quota_lacks(self, ask: Ask) -> list[str] | None:
+        request = ask.pod.request
+        return [n for a in ask.app.tenancy.limited for n in a.lacking_later(request)] or None
+
+    def _helps(self, ask: Ask, victim: Victim, lacking: list[str], node: str) -> bool:
+        present = [claim for claim in victim.claims if self._is_present(claim)]
+        if not present or (victim.ask.app is ask.app and not self._rights.for_required_node):
+            return False
+        if not node:
+            short = [a for a in ask.app.tenancy.limited if a.lacking_later(ask.pod.request)]
+            present = [claim for claim in present if any(a in claim.accounts for a in short)]
+        elif not ask.needs.local:
+            return True
+        else:
+            present = [claim for claim in present if claim.node == node]
+        return any(name in lacking for claim in present for name, _ in claim.pod.request)
+
+    def _lawful(self, victim: Victim) -> bool:
+        slots = victim.spare_of
+        if slots:
+            spared = sum(taken.spare_of is slots for taken in self._taken)
+            if placed_count(slots) - spared <= slots.group.min_member:
+                return False
+        guards = self._rights.guards.get(victim.ask.app.queue)
+        if guards:
+            loss = total(claim.pod.request for claim in victim.claims if self._is_present(claim))
+            if not all(can_spare(queue, self._asker.pod.request, loss) for queue in guards):
+                return False
+        return self._proportionate([*self._taken, victim])
+
+    def _proportionate(self, victims: list[Victim]) -> bool:
+        """A small guarantee may not displace a large pod. A gang counts as one of its members."""
+        for name, queue in self._rights.entitlement.items():
+            unused = queue.guaranteed[name] - queue.account.staying(name)
+            unused += self._placed_total.get(name, 0)
+            for victim in victims:
+                if queue not in victim.ask.app.queue.lineage:
+                    unused -= dict(victim.ask.pod.request).get(name, 0)
+                    if unused < 0:
+                        return False
+        return True
+
+    def _is_present(self, claim: Claim) -> bool:
+        current = self._state.ledger.claims.get(claim.pod.uid)
+        return current is claim and not claim.leaving and claim not in self._trial.absent
+
+    def _all_fit(self, nodes: set[str], quota: bool) -> bool:
+        trial = self._trial
+        checked = set()
+        for ask, claim in reversed(self._placed):
+            if claim.node not in nodes and ask.needs.local and ask.needs in checked:
+                continue
+            checked.add(ask.needs)
+            position = trial.position
+            trial.remove(claim)
+            fits = self._state.fit.fits(ask.needs, claim.node)
+            fits = fits and not (quota and self._quota_lacks(ask))
+            trial.back_to(position)
+            if not fits:
+                return False
+        return True
+
+
+def gives_way(promise: Promise, ask: Ask) -> bool:
+    """Whether room that is only reserved or gathered goes to an ask that may preempt."""
+    if promise.kind not in SOFT or promise is ask.promise or promise.app is ask.app:
+        return promise.kind in SOFT and promise.order >= ask.order
+    if promise.kind is Kind.RESERVATION and promise.ask.pod.constraints.required_node:
+        return False
+    if ask.pod.constraints.required_node:
+        return True
+    priority = -promise.order[0]
+    same_leaf = promise.app.queue is ask.app.queue
+    return priority < ask.pod.priority or (priority == ask.pod.priority and not same_leaf)

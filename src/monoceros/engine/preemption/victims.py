@@ -1,0 +1,121 @@
+"""Candidates for eviction, in the order that they are given up."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from monoceros.engine.apps import Ask, Gang, Slots
+from monoceros.engine.ledger import Claim
+from monoceros.engine.lifecycle import slots_of
+from monoceros.engine.preemption.laws import Rights
+from monoceros.engine.state import State
+from monoceros.engine.transitions import AskState
+from monoceros.model.cluster import DisruptionBudget
+from monoceros.model.matching import matches
+from monoceros.model.pod import Pod
+
+
+class Victim(Struct, eq=False, gc=False):
+    """One pod, or one gang taken whole."""
+
+    ask: Ask
+    """For a gang, the member that is in the way."""
+    claims: list[Claim]
+    opted_out: bool
+    originator: bool
+    spare_of: Slots | None = None
+    """Set for a member that may go alone only while its group is above its minimum."""
+    gang: Gang | None = None
+    breaks_budget: bool = False
+
+
+def candidates(state: State, rights: Rights, claims: Iterable[Claim]) -> list[Victim]:
+    found: list[Victim] = []
+    gangs: dict[Gang, Ask] = {}
+    for claim in claims:
+        ask = state.asks.get(claim.pod.uid)
+        if ask is None or claim.leaving or not _exposed(ask, rights):
+            continue
+        slots = slots_of(ask)
+        if slots is None or placed_count(slots) > slots.group.min_member:
+            found.append(Victim(ask, [claim], opts_out(state, ask.pod), _leads(ask), slots))
+        if slots and ask.app.gang:
+            known = gangs.get(ask.app.gang)
+            if known is None or ask.order < known.order:
+                gangs[ask.app.gang] = ask
+    for gang, ask in gangs.items():
+        members = placed_members(gang)
+        if all(_exposed(member, rights) for member in members):
+            claims = [state.ledger.claims[member.pod.uid] for member in members]
+            opted_out = any(opts_out(state, member.pod) for member in members)
+            found.append(Victim(ask, claims, opted_out, any(map(_leads, members)), gang=gang))
+    order = _daemon_order if rights.for_required_node else _usual_order
+    found.sort(key=order)
+    if state.budgets:
+        _note_budgets(state, found)
+        found.sort(key=order)
+    return found
+
+
+def placed_members(gang: Gang) -> list[Ask]:
+    asks = [ask for slots in gang.slots.values() for ask in (*slots.members, *slots.placeholders)]
+    placed = (ask for ask in asks if ask.shape is None)
+    return sorted(placed, key=lambda ask: ask.order)
+
+
+def placed_count(slots: Slots) -> int:
+    return sum(ask.state is AskState.BOUND for ask in (*slots.members, *slots.placeholders))
+
+
+def opts_out(state: State, pod: Pod) -> bool:
+    if pod.allow_preemption is not None:
+        return not pod.allow_preemption
+    priority_class = state.priority_classes.get(pod.priority_class)
+    return priority_class is not None and not priority_class.allow_preemption
+
+
+def budgets_of(state: State, pod: Pod) -> list[DisruptionBudget]:
+    budgets = state.budgets.get(pod.namespace)
+    return [b for b in budgets.values() if matches(b.selector, pod.labels)] if budgets else []
+
+
+def count_broken_budgets(state: State, claims: Iterable[Claim]) -> int:
+    spent = Counter(budget for claim in claims for budget in budgets_of(state, claim.pod))
+    return sum(max(0, count - budget.allowed) for budget, count in spent.items())
+
+
+def _exposed(ask: Ask, rights: Rights) -> bool:
+    pod, ceiling = ask.pod, rights.ceilings.get(ask.app.queue)
+    return (
+        ceiling is not None
+        and pod.priority <= ceiling
+        and ask.state is AskState.BOUND
+        and not (pod.constraints.required_node or pod.permanent)
+    )
+
+
+def _leads(ask: Ask) -> bool:
+    return ask.pod.uid == ask.app.originator
+
+
+def _note_budgets(state: State, victims: list[Victim]) -> None:
+    spent: Counter[DisruptionBudget] = Counter()
+    for victim in victims:
+        for claim in victim.claims:
+            for budget in budgets_of(state, claim.pod):
+                spent[budget] += 1
+                victim.breaks_budget |= spent[budget] > budget.allowed
+
+
+def _usual_order(victim: Victim) -> tuple[int, ...]:
+    _, created_ms, serial = victim.ask.order
+    whole = victim.gang is not None
+    return (victim.opted_out, whole, victim.breaks_budget, victim.originator, -created_ms, -serial)
+
+
+def _daemon_order(victim: Victim) -> tuple[int, ...]:
+    negated_priority, created_ms, serial = victim.ask.order
+    kind = (victim.gang is not None, victim.originator, victim.opted_out, victim.breaks_budget)
+    size = sum(amount for _, amount in victim.ask.pod.request)
+    return (*kind, -negated_priority, -created_ms, size, -serial)

@@ -1,0 +1,48 @@
+"""A heap whose items can be moved and removed."""
+
+from collections.abc import Iterator
+from heapq import heapify, heappop, heappush
+from itertools import count
+from typing import Any, Generic, TypeAlias, TypeVar
+
+Item = TypeVar("Item")
+Key: TypeAlias = tuple[Any, ...]
+
+# Only keeps a superseded entry from being compared by its item. Live keys never tie.
+_serial = count()
+
+
+class Ranking(Generic[Item]):
+    """Items by ascending key. Superseded entries stay in the heap until they surface."""
+
+    __slots__ = ("_heap", "entries")
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[Key, int, Item]] = []
+        self.entries: dict[Item, tuple[Key, int, Item]] = {}
+        """For tests of size and membership, and for visits in no particular order."""
+
+    def put(self, item: Item, key: Key) -> None:
+        self.entries[item] = entry = (key, next(_serial), item)
+        heappush(self._heap, entry)
+        if len(self._heap) > 2 * len(self.entries) + 8:
+            self._heap = list(self.entries.values())
+            heapify(self._heap)
+
+    def drop(self, item: Item) -> None:
+        self.entries.pop(item, None)
+        if not self.entries:
+            self._heap.clear()
+
+    def first(self) -> Item:
+        heap, entries = self._heap, self.entries
+        while entries.get(heap[0][2]) is not heap[0]:
+            heappop(heap)
+        return heap[0][2]
+
+    def in_order(self) -> Iterator[Item]:
+        """The items as they stand now, sorted only as far as they are read."""
+        heap = list(self.entries.values())
+        heapify(heap)
+        while heap:
+            yield heappop(heap)[2]

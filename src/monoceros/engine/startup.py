@@ -1,0 +1,61 @@
+"""Pods from the first list, kept until every list is in and then admitted oldest first."""
+
+from monoceros.model.pod import Pod, Stamp
+
+
+class Startup:
+    def __init__(self) -> None:
+        self.done = False
+        self.pods: dict[str, Pod] = {}
+        self.stamps: dict[tuple[str, str], Stamp | None] = {}
+        """For each application with a bound pod: what its stamps say, if it has any."""
+        self.finished_attempts: set[tuple[str, str, str]] = set()
+        """Gangs with a member that has run to its end: namespace, id and attempt."""
+        self._by_age: dict[tuple[bool, int], list[str]] = {}
+        self._ages: list[tuple[bool, int]] = []
+        self._sorted = True
+        self._batch: list[str] = []
+
+    def add(self, pod: Pod) -> None:
+        if pod.finished:
+            self.pods.pop(pod.uid, None)
+            if pod.stamp and pod.stamp.gang and pod.node and not pod.placeholder:
+                self.finished_attempts.add((pod.namespace, pod.app_id, pod.stamp.gang.attempt))
+            return
+        if pod.uid not in self.pods:
+            age = (pod.placeholder, pod.created_ms)
+            if age not in self._by_age:
+                self._by_age[age] = []
+                self._ages.append(age)
+                self._sorted = False
+            self._by_age[age].append(pod.uid)
+        self.pods[pod.uid] = pod
+        if pod.ours and pod.node and self.stamps.get((pod.namespace, pod.app_id)) is None:
+            self.stamps[pod.namespace, pod.app_id] = pod.stamp
+
+    def take(self) -> Pod | None:
+        while self._batch or self._next_batch():
+            pod = self.pods.pop(self._batch.pop(), None)
+            if pod is not None:
+                return pod
+        return None
+
+    def finish(self) -> None:
+        self.done = True
+        self.stamps, self.finished_attempts, self.pods = {}, set(), {}
+
+    def _next_batch(self) -> bool:
+        if not self._sorted:
+            self._ages.sort(reverse=True)
+            self._sorted = True
+        while self._ages and not self._batch:
+            uids = self._by_age.pop(self._ages.pop())
+            self._batch = sorted((uid for uid in uids if uid in self.pods), key=self._tie_break)
+            self._batch.reverse()
+        return bool(self._batch)
+
+    def _tie_break(self, uid: str) -> tuple[bool, bool, bool]:
+        """Creation times are whole seconds, so look for other signs of which pod came first."""
+        pod = self.pods[uid]
+        stamped_first = pod.stamp is not None and pod.stamp.originator == uid
+        return (not stamped_first, pod.gang is None, pod.owner_kind == "Pod")
