@@ -143,6 +143,11 @@ class Census:
 
     # Label keys
 
+    def forget_idle_keys(self) -> None:
+        self.epoch += bool(self._idle_keys)
+        while self._idle_keys:
+            del self._readers[self._idle_keys.popitem()[0]]
+
     def _read(self, keys: list[str]) -> None:
         for key in keys:
             readers = self._readers.get(key)

@@ -162,6 +162,10 @@ class Fit:
         """Grows when a selector reads a new label. Waiting pods then need their shapes anew."""
         return self._census.epoch
 
+    def forget_idle_labels(self) -> None:
+        """Tell shapes apart only by the labels that are read now, as a new engine would."""
+        self._census.forget_idle_keys()
+
     def acquire(self, pod: Pod) -> Shape:
         return self._shapes.acquire(pod)
 
