@@ -21,6 +21,7 @@ from tests.support.live import (
     config_map,
     manifest,
     namespace,
+    node,
     pod,
     wait_for,
 )
@@ -152,6 +153,26 @@ def test_a_controllers_pods_run_as_the_workloads_creator(cluster):
     wait_for(lambda: len(cluster.api.items("Pod")) == 2, "both controllers' pods")
     assert [user_of(each["metadata"]) for each in cluster.api.items("Pod")] == ["alice"] * 2
     assert len(cluster.api.items("ReplicaSet")) == 1
+
+
+def test_a_gang_runs_through_the_webhook_as_its_creator(cluster):
+    cluster.configure("partitions: [queues: [{name: a, submitacl: alice}]]")
+    start_webhook(cluster)
+    cluster.create(node("n1"))
+    cluster.grant("scheduler")
+    cluster.start_scheduler(kubeconfig=cluster.plane.kubeconfig("scheduler"))
+    alice, bob = as_user(cluster, "alice"), as_user(cluster, "bob")
+    group = {"name": "g", "minMember": 2, "minResource": {"cpu": "1", "memory": "128Mi"}}
+    gang = {keys.TASK_GROUPS: json.dumps([group]), keys.TASK_GROUP_NAME: "g"}
+
+    bob.create(pod("intruder", app="other", queue="root.a", scheduler="default-scheduler"))
+    alice.create(pod("m", app="x", queue="root.a", scheduler="default-scheduler", annotations=gang))
+
+    assert cluster.wait_bound("m") == "n1"
+    annotations = [each["metadata"]["annotations"] for each in cluster.api.items("Pod")]
+    assert any(keys.PLACEHOLDER in each for each in annotations)
+    assert keys.STAMP in cluster.pod("m")["metadata"]["annotations"]
+    assert cluster.node_of("intruder") is None
 
 
 def test_bad_edits_are_refused_with_no_scheduler_running(cluster):

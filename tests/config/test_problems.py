@@ -104,6 +104,13 @@ def test_what_does_nothing_or_differs_from_yunikorn_gets_one_warning(arguments, 
     assert warning.line in (2, 7)
 
 
+def test_guarantees_that_validation_does_not_add_up_get_a_warning():
+    team = "resources: {guaranteed: {memory: 1Gi}}, queues: [{" + GUARANTEE + "}]"
+    teams = f"[{{name: x, {team}}}, {{name: y, {team}}}]"
+    (warning,) = warnings(f"name: org, resources: {{max: {{vcore: 6}}}}, queues: {teams}")
+    assert "adds up to 8" in warning.message
+
+
 def test_a_sound_file_gets_no_warning():
     resources = "{guaranteed: {vcore: 1}, max: {memory: 1Gi, amd.com/gpu: 0, hugepages-2Mi: 2Mi}}"
     assert warnings(f"name: a, resources: {resources}, properties: {{priority.offset: 1}}") == ()

@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+from pathlib import Path
 from textwrap import indent
 
 import pytest
@@ -93,6 +94,19 @@ def test_settings_are_checked_beside_the_queues():
         (15, "event.maxStreams"),
     ]
     assert report["warnings"][0]["suggestion"] == "Did you mean 'event.ringBufferCapacity'?"
+
+
+def test_other_objects_and_json_escapes_do_not_matter():
+    other = config_map(name="other", data={"a": 1}, binaryData={"b": "AA=="})
+    ours = config_map(GOOD + "# \N{ROCKET}\N{ROCKET} a/b\n")
+    text = json.dumps({"kind": "List", "items": [other, ours]}).replace("/", "\\/")
+    assert validate(text) == (0, "<stdin>: valid, 2 queues\n")
+
+
+def test_the_manuals_example_has_no_warning():
+    manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
+    example = manual.split("```yaml\n")[1].split("```")[0]
+    assert validate(example, "--strict") == (0, "<stdin>: valid, 3 queues\n")
 
 
 def test_the_policy_group_chooses_the_key():

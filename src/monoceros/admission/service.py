@@ -31,7 +31,6 @@ class Launch:
     kubeconfig: Path | None
     namespace: str
     host: str
-    """Empty for every interface."""
     port: int
     url: str | None
     on_settings: Callable[[Settings], object]
@@ -83,7 +82,7 @@ async def _start(trust: Trust, runner: web.AppRunner, launch: Launch) -> None:
     except ApiError as error:
         raise StartError(f"cannot keep the Secret {launch.namespace}/{SECRET}: {error}") from None
     try:
-        site = web.TCPSite(runner, launch.host or None, launch.port, ssl_context=trust.context)
+        site = web.TCPSite(runner, launch.host, launch.port, ssl_context=trust.context)
         await site.start()
     except OSError as error:
         place = f"{launch.host}:{launch.port}"

@@ -6,19 +6,19 @@ from urllib.parse import urlsplit
 
 import typer
 
+from monoceros.cli.addresses import parse_address
 from monoceros.cli.errors import fail
 
 
 def admission(
     kubeconfig: Annotated[
-        Path | None, typer.Option(help="Default: in-cluster credentials, then $KUBECONFIG.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Else $KUBECONFIG, the pod's account, ~/.kube/config."),
     ] = None,
     namespace: Annotated[
         str,
-        typer.Option(
-            "--namespace", "-n", envvar="NAMESPACE", help="Where the ConfigMaps and Secret are."
-        ),
-    ] = "default",
+        typer.Option(envvar="NAMESPACE", help="Where the ConfigMaps and Secret are."),
+    ] = "yunikorn",
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where to serve HTTPS.")
     ] = "0.0.0.0:9089",
@@ -31,15 +31,18 @@ def admission(
     \b
     Examples:
       monoceros admission --namespace yunikorn
-      monoceros admission --kubeconfig dev.yaml --listen 127.0.0.1:9089 --url https://127.0.0.1:9089
+      monoceros admission --listen 127.0.0.1:9089 --url https://127.0.0.1:9089
     """
     import uvloop
 
     from monoceros.admission.service import Launch, StartError, run
+    from monoceros.config.names import NAMESPACE_NAME
     from monoceros.kube.errors import CredentialsError
     from monoceros.logs import set_levels, start_logging
 
-    host, port = _address(listen)
+    host, port = parse_address("--listen", listen)
+    if not NAMESPACE_NAME.fullmatch(namespace):
+        fail(f"{namespace!r} is not the name of a namespace", 2)
     if url is not None:
         _check_url(url)
     start_logging()
@@ -48,13 +51,6 @@ def admission(
         uvloop.run(run(launch))
     except (StartError, CredentialsError) as error:
         fail(str(error))
-
-
-def _address(listen: str) -> tuple[str, int]:
-    host, _, port = listen.rpartition(":")
-    if not (port.isascii() and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
-        fail(f"--listen takes HOST:PORT, such as 0.0.0.0:9089, not {listen!r}", 2)
-    return host.strip("[]"), int(port)
 
 
 def _check_url(url: str) -> None:

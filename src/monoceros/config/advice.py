@@ -7,7 +7,7 @@ from monoceros.config.document import Queue
 from monoceros.config.problems import Report
 from monoceros.config.properties import QUOTA_DELAY
 from monoceros.model.policy import ROOT, Acl, Policy, QueueSpec, Rule
-from monoceros.model.resources import MEMORY, PODS, VCORE, Totals
+from monoceros.model.resources import MEMORY, PODS, VCORE, Totals, add_to
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,23 @@ class _Above:
 
 def advise(root: Queue, policy: Policy, report: Report) -> None:
     _Adviser(policy, report).visit(root, policy.root, _Above())
+    if not report.has_errors:
+        _promised_by(root, policy.root, report)
+
+
+def _promised_by(queue: Queue, spec: QueueSpec, report: Report) -> Totals:
+    """Finds guarantees that validation misses, below a queue that guarantees other resources."""
+    below: Totals = {}
+    for pair in zip(queue.queues, spec.children, strict=True):
+        add_to(below, tuple(_promised_by(*pair, report).items()))
+    for name, amount, bound in excesses(below, dict(spec.maximum)):
+        report.warn(
+            queue.resources.line("max", name),
+            spec.path,
+            f"the guarantees below can never be used together: their {shown_resource(name)} "
+            f"adds up to {amount}, above this max of {bound}",
+        )
+    return below | dict(spec.guaranteed)
 
 
 class _Adviser:
@@ -90,7 +107,7 @@ class _Adviser:
     def _check_guarantee(
         self, queue: Queue, spec: QueueSpec, here: _Above, reachable: bool, usable: Totals
     ) -> None:
-        if not spec.guaranteed:
+        if not spec.guaranteed or self._report.has_errors:
             return
         forbidden = [name for name in (PODS, VCORE, MEMORY) if usable.get(name) == 0]
         if not reachable or forbidden:

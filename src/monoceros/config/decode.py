@@ -83,7 +83,7 @@ def decode_document(node: Node, report: Report) -> Document:
     if is_null(node):
         return Document(lines={(): 1})
     report.error(node.line, "", f"the top level must be a mapping, not {_described(node)}")
-    return Document(unreadable={"partitions"})
+    return Document()
 
 
 class _Decoder:
@@ -119,6 +119,8 @@ class _Decoder:
             meant, advice = None, _INVISIBLE
         elif meant is not None and (not homes or plain.rstrip("s") == meant.rstrip("s")):
             advice = f"Did you mean {quoted(meant)}?"
+        elif key.endswith(".yaml"):
+            meant, advice = None, "Put it in a ConfigMap's data, or give only the text below it."
         elif homes:
             meant, advice = None, f"It belongs in {' or '.join(homes)}: check the indentation."
         else:

@@ -44,15 +44,15 @@ def is_manifest(node: Node) -> bool:
     return "kind" in keys and "partitions" not in keys
 
 
-def config_maps_in(node: Node, report: Report) -> Iterator[EmbeddedMap]:
-    """From one manifest, which may be a List."""
+def config_maps_in(node: Node) -> Iterator[tuple[str, Mapping]]:
+    """The name and node of each ConfigMap in one manifest, which may be a List."""
     keys = fields_of(node)
     if isinstance(items := keys.get("items"), Sequence):
         for item in items.items:
-            yield from config_maps_in(item, report)
+            yield from config_maps_in(item)
     elif _text(keys.get("kind")) == "ConfigMap":
         assert isinstance(node, Mapping)
-        yield _read_config_map(node, report)
+        yield _text(fields_of(keys.get("metadata")).get("name")), node
 
 
 def helm_values_in(node: Node) -> Node | None:
@@ -82,10 +82,9 @@ def read_helm_values(node: Node, report: Report) -> EmbeddedMap:
     return config_map
 
 
-def _read_config_map(node: Mapping, report: Report) -> EmbeddedMap:
+def read_config_map(name: str, node: Mapping, report: Report) -> EmbeddedMap:
     found = _entries(node, report)
-    name = fields_of(fields_of(node).get("metadata")).get("name")
-    config_map = EmbeddedMap(_text(name), (name or node).line)
+    config_map = EmbeddedMap(name, node.line)
     for key, (line, _) in found.items():
         if key not in _CONFIG_MAP_KEYS:
             advice = did_you_mean(key, _CONFIG_MAP_KEYS) or "Check its indentation."

@@ -1,7 +1,7 @@
 """Checks a user's file: a bare queues.yaml, manifests with ConfigMaps, or Helm values."""
 
 import codecs
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from monoceros.config.configmaps import CONFIGS_MAP, DEFAULTS_MAP, MAX_TEXT_BYTES, gunzip
@@ -12,6 +12,7 @@ from monoceros.config.embedded import (
     fields_of,
     helm_values_in,
     is_manifest,
+    read_config_map,
     read_helm_values,
 )
 from monoceros.config.linemap import LineMap
@@ -77,12 +78,18 @@ def _groups(documents: list[Node], report: Report) -> list[list[EmbeddedMap]]:
     """The ConfigMaps to check, with those that a scheduler would merge together."""
     if not is_manifest(documents[0]) and (values := helm_values_in(documents[0])) is not None:
         return [[read_helm_values(values, report)]]
-    found = [config_map for node in documents for config_map in config_maps_in(node, report)]
-    ours = [config_map for name in _NAMES for config_map in found if config_map.name == name]
+    found = [named for document in documents for named in config_maps_in(document)]
+    ours = [
+        read_config_map(*named, report) for name in _NAMES for named in found if named[0] == name
+    ]
     if ours:
         one_of_each = len({config_map.name for config_map in ours}) == len(ours)
         return [ours] if one_of_each else [[config_map] for config_map in ours]
-    others = [config_map for config_map in found if Settings().queue_key in config_map.data]
+    others = [
+        read_config_map(*named, report)
+        for named in found
+        if Settings().queue_key in read_config_map(*named, Report()).data
+    ]
     for config_map in others:
         message = f"a ConfigMap named {quoted(config_map.name)} is not read"
         report.warn(config_map.line, "", message, f"Name it {CONFIGS_MAP}.")
@@ -127,12 +134,14 @@ def _load_settings(merged: dict[str, Entry], report: Report) -> Settings:
 
 
 def _relay(
-    problems: Iterable[Problem],
+    problems: Sequence[Problem],
     entry: Entry,
     text: str,
     add: Callable[[int, str, str, str, int], None],
 ) -> None:
     """Reports the problems of an embedded queues.yaml at the lines of the file around it."""
+    if not problems:
+        return
     to_file = LineMap(entry.source, text) if entry.source else lambda _: entry.line
     line_for_line = entry.source is not None and entry.source.style == "|"
     for problem in problems:

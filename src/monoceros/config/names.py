@@ -1,6 +1,8 @@
-"""Which names YuniKorn takes for queues, users and groups."""
+"""Which names YuniKorn takes for queues, users and groups, and Kubernetes for namespaces."""
 
 import re
+
+NAMESPACE_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 
 QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 QUEUE_NAME_RULE = "A name has 1 to 64 letters, digits and characters of _ : # / @ -, and no dot."

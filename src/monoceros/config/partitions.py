@@ -24,7 +24,7 @@ _CLOSED = Policy(QueueSpec(ROOT, parent=True))
 
 def compile_partitions(document: Document, report: Report) -> Policy:
     """The policy of the partition `default`. The others are only checked."""
-    if not document.partitions and not document.unreadable:
+    if not document.partitions and not report.has_errors:
         advice = "Only a text with nothing in it at all means the default configuration."
         report.error(document.line("partitions"), "", "there are no partitions", advice)
     policy = None

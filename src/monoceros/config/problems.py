@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import lru_cache
+from itertools import islice
 
 from msgspec import Struct
 
 _MAX_QUOTED = 80
+_MAX_CANDIDATES = 200
 _MAX_SUMMARISED = 20
 MAX_PROBLEMS = 1_000
 
@@ -66,6 +69,10 @@ class Report:
     def warnings(self) -> tuple[Problem, ...]:
         return _by_line(self._warnings)
 
+    @property
+    def has_errors(self) -> bool:
+        return bool(self._errors)
+
     def raise_errors(self) -> None:
         if self._errors:
             raise ConfigError(_by_line(self._errors), self.warnings)
@@ -82,8 +89,13 @@ def quoted(text: str) -> str:
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The known word that this one is most likely a misspelling of."""
+    return _closest(word[:_MAX_QUOTED].lower(), tuple(islice(known, _MAX_CANDIDATES)), cutoff)
+
+
+@lru_cache(maxsize=256)
+def _closest(word: str, known: tuple[str, ...], cutoff: float) -> str | None:
     by_lower = {candidate.lower(): candidate for candidate in known}
-    found = get_close_matches(word[:_MAX_QUOTED].lower(), by_lower, n=1, cutoff=cutoff)
+    found = get_close_matches(word, by_lower, n=1, cutoff=cutoff)
     return by_lower[found[0]] if found else None
 
 

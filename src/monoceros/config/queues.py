@@ -33,6 +33,8 @@ class Loaded:
     document: Document
     """The file as written, but with its root inserted and its checksum recomputed."""
     warnings: tuple[Problem, ...]
+    text: str
+    """What the warnings' lines refer to."""
 
     @property
     def checksum(self) -> str:
@@ -40,7 +42,7 @@ class Loaded:
 
     @property
     def is_default(self) -> bool:
-        return self.checksum == checksum_of(DEFAULT_QUEUES)
+        return self.text == DEFAULT_QUEUES
 
 
 def load_queues(text: str) -> Loaded:
@@ -53,7 +55,7 @@ def load_queues(text: str) -> Loaded:
     policy = compile_partitions(document, report)
     report.raise_errors()
     document.checksum = checksum_of(text)
-    return Loaded(replace(policy, checksum=document.checksum), document, report.warnings)
+    return Loaded(replace(policy, checksum=document.checksum), document, report.warnings, text)
 
 
 def checksum_of(text: str) -> str:

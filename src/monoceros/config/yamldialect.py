@@ -4,6 +4,7 @@ That library is a port of libyaml, which does the parsing here. The two have dri
 few places: some text that only libyaml takes is refused, and some that only Go takes is respelt.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -20,6 +21,7 @@ _REPARSE_BUDGET = 4 * 2**20
 
 _ESCAPED_SLASH = re.compile(r"(?<!\\)(?:\\\\)*\\/")
 _COMMENT_RUN = re.compile(r"^ *#.*\n(?:[ \t\r\n]{0,500}#.*(?:\n|\Z))+", re.MULTILINE)
+_SURROGATE_PAIRS = re.compile(r"(?:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})+", re.IGNORECASE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 
 
@@ -39,13 +41,13 @@ def parse_events(text: str, strict: bool) -> Iterator[Any]:
             return
         except yaml.YAMLError as error:
             budget -= len(text)
-            respelt = _respelt(text, error) if budget > 0 else text
+            respelt = _respelt(text, error, strict) if budget > 0 else text
             if respelt == text:
                 raise ConfigError([explain_yaml_error(error, text)]) from None
             text = respelt
 
 
-def _respelt(text: str, error: yaml.YAMLError) -> str:
+def _respelt(text: str, error: yaml.YAMLError, strict: bool) -> str:
     """The text with the fault at `error` mended, if Go sees no fault there. No line moves."""
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return text
@@ -56,6 +58,9 @@ def _respelt(text: str, error: yaml.YAMLError) -> str:
         start = error.context_mark.index  # A word that ends in a colon, inside brackets.
         word = text[start : at + 1].replace("'", "''")
         return f"{text[:start]}'{word}'{text[at + 1 :]}"
+    if not strict and (pair := _SURROGATE_PAIRS.match(text, max(at - 2, 0))):  # As JSON has them.
+        characters: str = json.loads(f'"{pair[0]}"')
+        return text[: pair.start()] + characters + text[pair.end() :]
     if text.startswith("\t", at):  # Tabs may indent a comment that follows another.
         for run in _COMMENT_RUN.finditer(text):
             if run.start() < at < run.end():
