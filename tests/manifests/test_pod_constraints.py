@@ -33,14 +33,12 @@ def anti_affinity(labels=None, **term):
 
 
 def test_ordinary_volumes_and_ports_constrain_nothing():
-    assert (
-        constraints(
-            containers=[container() | {"ports": [{"containerPort": 80}]}],
-            volumes=[{"name": "scratch", "emptyDir": {}}, {"name": "token", "projected": {}}],
-            affinity={},
-        )
-        == UNCONSTRAINED
+    found = constraints(
+        containers=[container() | {"ports": [{"containerPort": 80}]}],
+        volumes=[{"name": "scratch", "emptyDir": {}}, {"name": "token", "projected": {}}],
+        affinity={},
     )
+    assert found == UNCONSTRAINED
 
 
 def test_selectors_and_tolerations():

@@ -1,0 +1,135 @@
+"""The product end to end, with the chart's own arguments and service account tokens."""
+
+import pytest
+
+from tests.support import chart
+from tests.support.chart import NAMESPACE, allowed
+from tests.support.live import ApiError, gang_annotations, manifest, node, pod, wait_for
+
+pytestmark = pytest.mark.cluster
+
+QUEUES = """
+partitions:
+  - name: default
+    queues:
+      - name: root
+        submitacl: "*"
+        queues:
+          - name: spare
+          - name: owner
+            properties: {preemption.delay: 1s}
+            resources: {guaranteed: {vcore: 4}}
+"""
+
+
+def test_the_schedulers_rights_cover_everything_that_it_does(cluster, helm):
+    helm.deploy(yunikornDefaults={"queues.yaml": QUEUES})
+    cluster.plane.start_controllers("persistentvolume-binder")
+    cluster.create(node("n1", cpu=4))
+    leader = chart.start_scheduler(cluster)
+    standby = chart.start_scheduler(cluster)
+
+    borrow_and_be_preempted(cluster)
+    start_a_gang_with_placeholders(cluster)
+    assert leader.terminate() == 0
+    use_volumes(cluster)
+    be_rejected(cluster)
+
+    assert "forbidden" not in (leader.log() + standby.log()).lower()
+
+
+def borrow_and_be_preempted(cluster):
+    cluster.create(pod("borrower", cpu=4, app="borrower", queue="root.spare"))
+    cluster.wait_bound("borrower")
+    wait_for(lambda: cluster.events("borrower", "Scheduled"))
+    cluster.kubelets.hold("borrower")
+    cluster.create(pod("owner", app="owner", queue="root.owner"))
+    wait_for(lambda: cluster.condition("borrower", type="DisruptionTarget"))
+    wait_for(lambda: cluster.pod("owner")["status"].get("nominatedNodeName") == "n1")
+    cluster.kubelets.release("borrower")
+    cluster.wait_bound("owner")
+
+
+def start_a_gang_with_placeholders(cluster):
+    def member(name):
+        return pod(name, app="gang", queue="root.owner", annotations=gang_annotations("all", 2))
+
+    def placeholders():
+        return [each for each in cluster.api.items("Pod") if "tg-" in each["metadata"]["name"]]
+
+    cluster.create(member("first"))
+    cluster.wait_bound("first")
+    assert len(placeholders()) == 1
+    cluster.create(member("second"))
+    cluster.wait_bound("second")
+    assert placeholders() == []
+
+
+def use_volumes(cluster):
+    """One claim matches a static volume, and one is left to a provisioner."""
+    terms = {"storageClassName": "late", "accessModes": ["ReadWriteOnce"]}
+    late = {"provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"}
+    disk = terms | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/disk"}}
+    cluster.create(
+        manifest("storage.k8s.io/v1", "StorageClass", "late", **late),
+        manifest("v1", "PersistentVolume", "disk", spec=disk),
+    )
+    for name, size in (("static", "1Gi"), ("provisioned", "9Gi")):
+        claim = terms | {"resources": {"requests": {"storage": size}}}
+        volume = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
+        cluster.create(
+            manifest("v1", "PersistentVolumeClaim", name, "default", spec=claim),
+            pod(name, cpu="100m", app=name, queue="root.spare", volumes=[volume]),
+        )
+
+    def selected_node():
+        metadata = cluster.api.get("PersistentVolumeClaim", "provisioned")["metadata"]
+        return metadata.get("annotations", {}).get("volume.kubernetes.io/selected-node")
+
+    cluster.wait_bound("static")
+    assert wait_for(selected_node) == "n1"
+
+
+def be_rejected(cluster):
+    cluster.create(pod("lost", app="lost", queue="root.missing"))
+    wait_for(lambda: cluster.phase("lost") == "Failed")
+
+
+def test_the_webhooks_rights_let_it_register_mutate_and_validate(cluster, helm):
+    helm.deploy()
+    chart.start_webhook(cluster).stop()
+    authorities = cluster.api.get("Secret", "admission-controller-secrets", NAMESPACE)["data"]
+    helm.deploy(replicaCount=3)
+    webhook = chart.start_webhook(cluster)
+
+    def refused():
+        try:
+            cluster.configure("partitions: [")
+        except ApiError as error:
+            return "denied" in error.message
+
+    stored = cluster.create(pod("p", scheduler="default-scheduler"))
+    assert "admin" in stored["metadata"]["annotations"]["yunikorn.apache.org/user.info"]
+    wait_for(refused)
+    assert (
+        cluster.api.get("Secret", "admission-controller-secrets", NAMESPACE)["data"] == authorities
+    )
+    assert "forbidden" not in webhook.log().lower()
+
+
+def test_the_accounts_can_do_little_else_and_the_pods_are_restricted(cluster, helm):
+    helm.deploy(admissionController={"hostNetwork": False})
+    scheduler, webhook = "yunikorn-admin", "yunikorn-admission-controller"
+    wait_for(lambda: allowed(cluster, scheduler, "create", "pods/binding"))
+
+    home = {"namespace": NAMESPACE}
+    assert not allowed(cluster, scheduler, "get", "secrets", **home)
+    assert not allowed(cluster, scheduler, "patch", "nodes")
+    assert not allowed(cluster, scheduler, "update", "configmaps", name="yunikorn-configs", **home)
+    assert not allowed(cluster, scheduler, "update", "leases", "coordination.k8s.io", **home)
+    assert not allowed(cluster, webhook, "get", "secrets", name="other", **home)
+    assert not allowed(cluster, webhook, "list", "pods")
+    strict = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
+    cluster.api.patch("Namespace", NAMESPACE, {"metadata": strict})
+    cluster.plane.start_controllers("deployment", "replicaset")
+    wait_for(lambda: len(cluster.api.items("Pod", NAMESPACE)) == 3)
