@@ -6,6 +6,7 @@ import random
 from monoceros import manifests
 from monoceros.manifests.storage import SELECTED_NODE, STORAGE_KINDS
 from monoceros.sandbox.objects import manifest, namespace, node, pod
+from tests.support.live_storage import device_claim
 
 NAMESPACES = ("red", "green", "blue")
 HOST = "kubernetes.io/hostname"
@@ -320,9 +321,3 @@ class Generator:
             allocation = self.sparse(0.8, nodeSelector=self._reach())
             item["status"] = {"allocation": allocation, "reservedFor": [user]}
         return item
-
-
-def device_claim(name, namespace="default"):
-    request = {"name": "gpu", "exactly": {"deviceClassName": "gpu"}}
-    spec = {"devices": {"requests": [request]}}
-    return manifest("resource.k8s.io/v1", "ResourceClaim", name, namespace, spec=spec)

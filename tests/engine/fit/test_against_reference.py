@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 from msgspec.structs import replace
 
-from monoceros.engine.fit import Fit, masks, table, tally
+from monoceros.engine.fit import Fit, columns, lot, masks, shortlists, table, tally
 from monoceros.engine.fit import census as census_module
 from monoceros.model.storage import BindVolume
 from tests.support.generated_fit import NAMESPACES, Generator, decode
@@ -214,6 +214,9 @@ class History:
             if passes_static_filters(pod, node) and emptied.has_room(pod, node)
         ]
         assert fit.candidates(shape) == [node.name for node in candidates]
+        assert [n for n in sorted(self.nodes) if fit.could_fit_on(shape, n)] == fit.candidates(
+            shape
+        )
         assert fit.could_fit(shape) == bool(candidates)
         request, sign = dict(pod.request), -1 if world.binpacking else 1
         gathering, reserving = [], []
@@ -249,6 +252,9 @@ def test_answers_are_the_same_when_every_cache_is_tiny(seed, monkeypatch):
     """Small clusters then take the paths that only large ones would."""
     monkeypatch.setattr(masks, "_MOST_COMPUTED", 2)
     monkeypatch.setattr(table, "_MOST_LABEL_COLUMNS", 2)
+    monkeypatch.setattr(shortlists, "_MOST_SHORTLISTS", 2)
+    monkeypatch.setattr(columns, "_FEW_CODES", 0)
+    monkeypatch.setattr(lot, "_FEW_SHAPES", 1)
     monkeypatch.setattr(tally, "_FEW_DOMAINS", 0)
     monkeypatch.setattr(census_module, "_MOST_IDLE_KEYS", 0)
     play(seed, storage=False)

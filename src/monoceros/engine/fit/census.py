@@ -1,5 +1,6 @@
 """Keeps every tally right as pods, selectors, nodes and namespaces come and go."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from monoceros.engine.fit.changes import Changes, Topic
@@ -138,8 +139,10 @@ class Census:
             else:
                 del links[tally]
             if links is group.counted_by:
-                for seat in group.seats:
-                    _count((tally,), seat, self._table.rows[seat.node], 1 if selected else -1)
+                skip = tally.skips_terminating
+                nodes = Counter([s.node for s in group.seats if not (skip and s.terminating)])
+                for node, pods in nodes.items():
+                    tally.add(self._table.rows[node], pods if selected else -pods)
 
     # Label keys
 
@@ -162,12 +165,17 @@ class Census:
         for group in list(self.groups.values()):
             if key in group.labels:
                 continue
-            for seat in [seat for seat in group.seats if key in seat.labels]:
-                # Every tally counts the seat as before, since none of them reads the new key.
-                new_group = self.group(self.key_of(seat.namespace, seat.labels))
-                group.seats.remove(seat)
-                new_group.seats.add(seat)
-                seat.group = new_group.key
+            by_value: defaultdict[str, list[Seat]] = defaultdict(list)
+            for seat in group.seats:
+                if key in seat.labels:
+                    by_value[seat.labels[key]].append(seat)
+            # Every tally counts these seats as before, since none of them reads the new key.
+            for seats in by_value.values():
+                new_group = self.group(self.key_of(group.namespace, seats[0].labels))
+                group.seats.difference_update(seats)
+                new_group.seats.update(seats)
+                for seat in seats:
+                    seat.group = new_group.key
             self.tidy(group)
 
     def _stop_reading(self, keys: list[str]) -> None:

@@ -5,6 +5,8 @@
 3. If no node does, all the feasible nodes are scored.
 """
 
+from itertools import chain
+
 import numpy as np
 
 from monoceros.engine.fit.columns import Bools, Ints
@@ -94,8 +96,9 @@ class Chooser:
         touched = self._table.touched_since(shape.crowded_at)
         request, mask = shape.request, shape.profile.mask
         crowded = touched is not None and not any(
-            row.has_room(request) and mask.admits(row) for row in touched
+            row.has_room(request) and mask.admits(row) for row in chain(shape.openings, touched)
         )
+        shape.openings = ()
         shape.crowded_at = self._table.touches if crowded else None
         return crowded
 

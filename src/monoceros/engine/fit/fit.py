@@ -202,7 +202,7 @@ class Fit:
         row = self._table.rows.get(node)
         if row is None or self.obstacle(shape):
             return False
-        return bool(prospects.candidate_rows(self._table, shape)[row.index])
+        return prospects.is_candidate(row, shape)
 
     def candidates(self, shape: Shape) -> list[str]:
         """The nodes that make `could_fit` true, by name."""

@@ -1,5 +1,7 @@
 """Parked shapes that share a mask and request the same resources, as a matrix of sizes."""
 
+import operator
+
 import numpy as np
 
 from monoceros.engine.fit.columns import LARGEST_AMOUNT, Ints
@@ -16,6 +18,8 @@ class Lot:
         self.mask = mask
         self.resources = resources
         self.shapes: list[Shape] = []
+        self._floor = [LARGEST_AMOUNT] * len(resources)
+        """No shape here asks for less than this of any resource."""
         self._places: dict[Shape, int] = {}
         self._sizes: Ints = np.empty((_FEW_SHAPES, len(resources)), np.int64)
 
@@ -23,7 +27,9 @@ class Lot:
         place = self._places[shape] = len(self.shapes)
         if place == len(self._sizes):
             self._sizes = np.concatenate((self._sizes, self._sizes))
-        self._sizes[place] = [min(amount, LARGEST_AMOUNT + 1) for _, amount in shape.request]
+        sizes = [min(amount, LARGEST_AMOUNT + 1) for _, amount in shape.request]
+        self._sizes[place] = sizes
+        self._floor = list(map(min, self._floor, sizes))
         self.shapes.append(shape)
 
     def remove(self, shape: Shape) -> None:
@@ -38,7 +44,7 @@ class Lot:
         """The shapes that fit the most that any of the rooms has of each resource."""
         most = [max([room.get(name, 0) for room in rooms]) for name in self.resources]
         shapes = self.shapes
-        if min(most, default=1) <= 0:
+        if any(map(operator.lt, most, self._floor)):
             return []
         if len(shapes) <= _FEW_SHAPES:
             return [

@@ -1,14 +1,12 @@
 """Shapes that fit nowhere, set aside until a change that could help them.
 
-A shape with an obstacle hears only of the storage objects behind it. One that even an empty node
-could not take is hopeless, and hears only of changes to nodes. Any other hears of freed room on the
+A shape with an obstacle hears only of the storage objects behind it. One too large for every node
+in its mask is hopeless, and hears only of changes to nodes. Any other hears of freed room on the
 nodes in its mask, and of the tallies and storage objects that its rules read.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
-
-import numpy as np
 
 from monoceros.engine.fit.census import Census
 from monoceros.engine.fit.changes import Changes, Topic
@@ -28,6 +26,8 @@ class _Ticket(NamedTuple):
     lots: _Lots
     lot: Lot | None
     topics: list[object]
+    crowded: bool
+    """No node in its mask has had room since, or it would have been woken."""
 
 
 class Parking:
@@ -45,7 +45,7 @@ class Parking:
         self._changes.generation += 1
         self.unpark(shape)
         self._changes.listening = True
-        hopeless = self._is_hopeless(shape)
+        hopeless = shape.profile.mask.columns().outgrown_by(shape.request)
         lots = self._hopeless if hopeless else self._hopeful
         lot = None if shape.profile.obstacle else _join_lot(lots, shape)
         topics = [] if shape.local or (lot and hopeless) else _topics(shape.profile)
@@ -55,7 +55,8 @@ class Parking:
                 # A trial may unseat its last pod. It must be the same tally when the pod is back.
                 topic.users += 1
         self._issued += 1
-        self._tickets[shape] = _Ticket(self._issued, lots, lot, topics)
+        crowded = shape.local and shape.crowded_at == self._table.touches and not shape.openings
+        self._tickets[shape] = _Ticket(self._issued, lots, lot, topics, crowded)
 
     def unpark(self, shape: Shape) -> None:
         ticket = self._tickets.pop(shape, None)
@@ -80,8 +81,13 @@ class Parking:
         for topic in changes.topics:
             helped.update(self._listeners.get(topic, ()))
         for lot, rows in self._admitting(self._hopeful, changes.freed):
-            roomy = lot.within([row.free for row in rows])
-            helped.update(shape for shape in roomy if _may_use(shape, rows))
+            for shape in lot.within([row.free for row in rows]):
+                if len(rows) > _FEW_ROWS:
+                    helped.add(shape)
+                elif _may_use(shape, rows):
+                    helped.add(shape)
+                    if self._tickets[shape].crowded:
+                        shape.crowded_at, shape.openings = self._table.touches, rows
         for lot, rows in self._admitting(self._hopeless, changes.changed):
             helped.update(lot.within([row.capacity for row in rows]))
         changes.clear()
@@ -95,16 +101,6 @@ class Parking:
         for lot in lots.values() if rows else ():
             if admitted := [row for row in rows if lot.mask.admits(row)]:
                 yield lot, admitted
-
-    def _is_hopeless(self, shape: Shape) -> bool:
-        version, hopeless = shape.hopeless_at
-        if version != self._table.version:
-            columns = shape.profile.mask.columns()
-            hopeless = columns.outgrown_by(shape.request) or not np.count_nonzero(
-                self._table.covering("capacity", shape.request, columns.rows)
-            )
-            shape.hopeless_at = (self._table.version, hopeless)
-        return hopeless
 
 
 def _join_lot(lots: _Lots, shape: Shape) -> Lot:
@@ -124,6 +120,4 @@ def _topics(profile: Profile) -> list[object]:
 def _may_use(shape: Shape, rows: list[Row]) -> bool:
     """Freed room is no help where the shape's own rules refuse. It hears when they relax."""
     rules = shape.profile.own_rules
-    if not rules or len(rows) > _FEW_ROWS:
-        return True
-    return any(all(rule.admits(row) for rule in rules) for row in rows)
+    return not rules or any(all(rule.admits(row) for rule in rules) for row in rows)

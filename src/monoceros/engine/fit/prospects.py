@@ -4,6 +4,7 @@ import numpy as np
 
 from monoceros.engine.fit.choice import allowed
 from monoceros.engine.fit.columns import LARGEST_AMOUNT, Bools, Floats, Ints
+from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.shapes import Shape
 from monoceros.engine.fit.table import NodeTable
 from monoceros.model.resources import Resources
@@ -12,6 +13,13 @@ from monoceros.model.resources import Resources
 def candidate_rows(table: NodeTable, shape: Shape) -> Bools:
     """The nodes in the mask that would have room if only their permanent pods stayed."""
     return table.covering("lasting", shape.request, shape.profile.mask.columns().rows)
+
+
+def is_candidate(row: Row, shape: Shape) -> bool:
+    return shape.profile.mask.admits(row) and all(
+        row.capacity.get(name, 0) - row.permanent.get(name, 0) >= amount
+        for name, amount in shape.request
+    )
 
 
 def copies(table: NodeTable, shape: Shape) -> int:
@@ -54,9 +62,10 @@ def shortfall(table: NodeTable, request: Resources, rows: Ints) -> Floats:
     for name, amount in request:
         if (amounts := table.amounts.get(name)) is None:
             total += 1
-        else:
-            wanted = float(min(amount, LARGEST_AMOUNT))
-            total += np.maximum(wanted - amounts.available.take(rows), 0) / wanted
+            continue
+        available, wanted = amounts.available.take(rows), min(amount, LARGEST_AMOUNT)
+        if available.min() < wanted:
+            total += np.maximum(wanted - available, 0) / wanted
     return total
 
 

@@ -1,5 +1,6 @@
 """Shapes: pods that are interchangeable, with their constraints compiled into rules once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 from monoceros.engine.fit import pod_affinity, ports, preferences, spread
@@ -73,7 +74,15 @@ class Profile:
 class Shape:
     """Interned, so it is compared and hashed by identity."""
 
-    __slots__ = ("constraints", "crowded_at", "hopeless_at", "profile", "request", "users")
+    __slots__ = (
+        "constraints",
+        "crowded_at",
+        "hopeless_at",
+        "openings",
+        "profile",
+        "request",
+        "users",
+    )
 
     def __init__(self, profile: Profile, request: Resources) -> None:
         self.request = request
@@ -82,8 +91,8 @@ class Shape:
         self.users = 0
         self.crowded_at: int | None = None
         """The table's count of touches when no node in the mask last had room."""
-        self.hopeless_at = (-1, False)
-        """A version of the table, and whether no node in it could take the shape even if empty."""
+        self.openings: Sequence[Row] = ()
+        """The exceptions to that."""
 
     @property
     def local(self) -> bool:

@@ -23,7 +23,7 @@ class NodeTable:
         self.size = 0
         """The length of every column."""
         self.version = 0
-        """Grows when a node or the order changes, or the columns lengthen. Caches are then stale."""
+        """Grows when a node or the order changes, or the columns lengthen, making caches stale."""
         self.touches = 0
         """Grows whenever a row's room or rank may have changed."""
         self.order = NodeOrder()
