@@ -129,6 +129,13 @@ def test_a_tree_of_a_hundred_levels_loads_and_renders():
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+INHERITANCE_BOMB = (
+    "partitions: [queues: [{name: root, properties: {"
+    + "".join(f"k{n}: v, " for n in range(1001))
+    + "}, queues: ["
+    + "".join(f"name: q{n}, " for n in range(1000))
+    + "]}]]"
+)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +145,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("[" * 100_000, "deeper than the limit"),
         (BOMB, "aliases expand"),
         (f"a: &a {'x' * 2**20}\nb: [{'*a, ' * 9}]", "beyond the limit"),
+        (INHERITANCE_BOMB, "with inheritance"),
         ("partitions: &a [queues: *a]", "inside its own anchor"),
         ("#" * (8 * 2**20 + 1), "larger than the limit"),
         ("partitions: [queues: [" + "".join(f"{n}, " for n in range(2000)) + "]]", "stopped after"),

@@ -1,6 +1,7 @@
 """Checks a user's file: a bare queues.yaml, manifests with ConfigMaps, or Helm values."""
 
 import codecs
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ from monoceros.config.settings import Settings, salvage_settings
 from monoceros.config.yamltree import Node, read_documents
 
 _GZIP_MAGIC = b"\x1f\x8b"
+_BEGINS_AS_QUEUES = re.compile(r"\ufeff?(?:(?:#.*|---)?\r?\n)*+partitions:")
 _NAMES = (DEFAULTS_MAP, CONFIGS_MAP)
 
 
@@ -65,6 +67,8 @@ def _decoded(data: bytes) -> str:
 
 def _wrapping_documents(text: str) -> list[Node]:
     """The manifests or the Helm values; none if the text is a queues.yaml itself."""
+    if _BEGINS_AS_QUEUES.match(text):  # The usual case is spared a second parse.
+        return []
     documents: list[Node] = []
     for node in read_documents(text, strict=False):
         if documents or is_manifest(node) or helm_values_in(node) is not None:

@@ -14,6 +14,8 @@ from monoceros.config.quantity import MAX_QUANTITY
 from monoceros.model.policy import ROOT, Behaviour, QueueSpec, Template
 from monoceros.model.resources import Totals
 
+MAX_PROPERTIES = 1_000_000
+
 
 @dataclass(frozen=True)
 class _Above:
@@ -26,6 +28,10 @@ class _Above:
 
 
 def compile_tree(root: Queue, report: Report) -> QueueSpec:
+    if _count_properties(root, 0) > MAX_PROPERTIES:
+        message = f"with inheritance, the properties are beyond the limit of {MAX_PROPERTIES:,}"
+        report.error(root.line(), ROOT, message)
+        report.raise_errors()
     if root.name != ROOT:
         report.error(root.line("name"), ROOT, "the root queue must be written in lower case")
     if root.resources.guaranteed is not None or root.resources.max is not None:
@@ -33,6 +39,11 @@ def compile_tree(root: Queue, report: Report) -> QueueSpec:
         report.error(root.line("resources"), ROOT, "root cannot have resources", advice)
         root.resources = QueueResources()
     return _compile(root, _Above(), report)[0]
+
+
+def _count_properties(queue: Queue, above: int) -> int:
+    here = above + len(queue.properties or ())
+    return here + sum(_count_properties(child, here) for child in queue.queues)
 
 
 def _compile(queue: Queue, above: _Above, report: Report) -> tuple[QueueSpec, Totals]:
