@@ -1,12 +1,129 @@
-"""The dashboard's routes."""
+"""The dashboard's routes. Each reads its query, and takes its answer from a rationed view."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
 
 from aiohttp import web
 
 from monoceros.runtime import Scheduler
+from monoceros.web.dashboard import applications, configuration, nodes, queues
+from monoceros.web.dashboard.application import application_details
+from monoceros.web.dashboard.files import Files
+from monoceros.web.dashboard.history import KEPT_MINUTES, History
+from monoceros.web.dashboard.nodes import Survey
+from monoceros.web.dashboard.overview import overview
+from monoceros.web.dashboard.paging import read_choice, read_count, read_window
+from monoceros.web.dashboard.rationing import Views
+from monoceros.web.replies import Refusal, send_json
+
+HISTORY = web.AppKey("history", History)
 
 
 def add_routes(app: web.Application, scheduler: Scheduler) -> None:
-    async def index(_: web.Request) -> web.Response:
-        return web.Response(text=f"Monoceros ({scheduler.role})")
+    app[HISTORY] = History(scheduler)
+    app.cleanup_ctx.append(_keep_history)
+    files, api = Files(), _Api(scheduler, app[HISTORY])
+    app.add_routes(
+        [
+            web.get("/", files.serve),
+            web.get("/ui/{name:.+}", files.serve),
+            web.get("/api/v1/overview", api.overview),
+            web.get("/api/v1/history", api.history),
+            web.get("/api/v1/queues", api.queues),
+            web.get("/api/v1/queues/{path:.+}", api.queue),
+            web.get("/api/v1/applications", api.applications),
+            web.get("/api/v1/applications/{id:.+}", api.application),
+            web.get("/api/v1/nodes", api.nodes),
+            web.get("/api/v1/nodes/{name}", api.node),
+            web.get("/api/v1/nodemap", api.node_map),
+            web.get("/api/v1/configuration", api.configuration),
+            web.post("/api/v1/configuration/preview", api.preview),
+        ]
+    )
 
-    app.router.add_get("/", index)
+
+async def _keep_history(app: web.Application) -> AsyncIterator[None]:
+    task = asyncio.create_task(app[HISTORY].follow())
+    yield
+    task.cancel()
+
+
+class _Api:
+    def __init__(self, scheduler: Scheduler, history: History) -> None:
+        self._scheduler = scheduler
+        self._state = scheduler.engine.state
+        self._history = history
+        self._views = Views()
+        self._previewing = asyncio.Lock()
+
+    async def overview(self, request: web.Request) -> web.StreamResponse:
+        build = partial(overview, self._scheduler, self._history)
+        view = await self._views.get("overview", build)
+        return await send_json(request, view | {"now_ms": self._scheduler.clock.now_ms()})
+
+    async def history(self, request: web.Request) -> web.StreamResponse:
+        minutes = min(read_count(request.query, "minutes", KEPT_MINUTES), KEPT_MINUTES)
+        return await send_json(request, self._history.series(minutes))
+
+    async def queues(self, request: web.Request) -> web.StreamResponse:
+        window = read_window(request.query)
+        build = partial(queues.list_queues, self._state, window)
+        page = await self._views.get(("queues", window), build)
+        return await send_json(request, page.reply(partial(queues.describe_queue, self._state)))
+
+    async def queue(self, request: web.Request) -> web.StreamResponse:
+        path = request.match_info["path"]
+        queue = self._state.queues.by_path.get(path.lower())
+        if queue is None:
+            raise Refusal(404, f"the scheduler knows no queue {path!r}")
+        build = partial(queues.queue_details, self._state, queue)
+        return await send_json(request, await self._views.get(queue, build))
+
+    async def applications(self, request: web.Request) -> web.StreamResponse:
+        asked = applications.read_filter(request.query), read_window(request.query)
+        build = partial(applications.list_applications, self._state, *asked)
+        page = await self._views.get(("applications", asked), build)
+        return await send_json(request, page.reply(applications.describe_application))
+
+    async def application(self, request: web.Request) -> web.StreamResponse:
+        query = request.query
+        asked = request.match_info["id"], query.get("namespace", ""), read_window(query)
+        build = partial(application_details, self._state, *asked)
+        return await send_json(request, await self._views.get(("application", asked), build))
+
+    async def nodes(self, request: web.Request) -> web.StreamResponse:
+        query = request.query
+        only = read_choice(query, "only", nodes.FILTERS)
+        asked = only, read_choice(query, "sort", nodes.ORDERS), read_window(query)
+        build = partial(nodes.list_nodes, await self._survey(), *asked)
+        page = await self._views.get(("nodes", asked), build)
+        return await send_json(request, page.reply(nodes.describe_node))
+
+    async def node_map(self, request: web.Request) -> web.StreamResponse:
+        query = request.query
+        only = read_choice(query, "only", nodes.FILTERS)
+        asked = query.get("resource", ""), only, read_window(query)
+        build = partial(nodes.node_map, await self._survey(), *asked)
+        return await send_json(request, await self._views.get(("map", asked), build))
+
+    async def node(self, request: web.Request) -> web.StreamResponse:
+        asked = request.match_info["name"], read_window(request.query)
+        build = partial(nodes.node_details, self._state, *asked)
+        return await send_json(request, await self._views.get(("node", asked), build))
+
+    async def configuration(self, request: web.Request) -> web.StreamResponse:
+        return await send_json(request, configuration.active_configuration(self._scheduler))
+
+    async def preview(self, request: web.Request) -> web.StreamResponse:
+        limit = configuration.MAX_PREVIEW_BYTES
+        try:
+            data = await request.clone(client_max_size=limit + 1).read()
+        except web.HTTPRequestEntityTooLarge:
+            raise Refusal(413, f"a preview takes at most {limit // 2**20} MiB") from None
+        async with self._previewing:
+            verdict = await configuration.preview(self._scheduler, data)
+        return await send_json(request, verdict)
+
+    async def _survey(self) -> Survey:
+        return await self._views.get("survey", partial(nodes.survey_nodes, self._state))
