@@ -56,9 +56,10 @@ def audit_queue(queue: Queue) -> Iterator[str]:
     accounts += [app.gang.account for app in apps if app.gang]
     used = _sum(account.used for account in accounts)
     yield from _compare(f"Usage of queue {queue.path}", queue.account.used, used)
-    pending = _sum(each.pending for each in (*children, *apps))
+    parts: list[Queue | App] = [*children, *apps]
+    pending = _sum(each.pending for each in parts)
     yield from _compare(f"Pending total of queue {queue.path}", queue.pending, pending)
-    priorities = [each.priority for each in (*children, *apps) if each.priority is not None]
+    priorities = [each.priority for each in parts if each.priority is not None]
     if queue.priority != (seen_from_parent(queue, max(priorities)) if priorities else None):
         yield f"Queue {queue.path} has the wrong priority."
 

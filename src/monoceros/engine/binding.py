@@ -17,7 +17,7 @@ MAX_RECENT_PLACEMENTS = 32
 def place(state: State, ask: Ask, node: str, *, bind: bool = True) -> None:
     """Give a pending ask its room. A gang's members are bound later, together."""
     dequeue(state, ask)
-    charge(state, ask, node, choosing=True)
+    charge(state, ask, node, preparations=None)
     ask.reported = ""
     if state.backlog.lines and len(state.recent_placements) < MAX_RECENT_PLACEMENTS:
         state.recent_placements[ask.pod.request] = (ask.pod.priority, ask.order[2])
@@ -93,13 +93,13 @@ def on_retry_due(state: State, uid: str) -> None:
 
 
 def mark_bound(state: State, ask: Ask, node: str = "") -> None:
-    """The pod is on a node: ours unless `node` says otherwise, since the API server is the truth."""
+    """The pod is on the node that we chose, unless the API server names another."""
     pod = ask.pod
     state.duties.cancel(Timer.RETRY_BIND, pod.uid)
     claim = state.ledger.claims.get(pod.uid)
     if claim is None:
         dequeue(state, ask)
-        charge(state, ask, node, choosing=False)
+        charge(state, ask, node)
     elif node and node != claim.node:
         recharge(state, ask, claim, node)
     elif ask.state is AskState.BINDING:

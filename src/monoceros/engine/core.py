@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from monoceros.engine import allocate, binding, checkpoint, intake, surroundings
+from monoceros.engine import allocate, binding, intake, surroundings
 from monoceros.engine.app_states import follow_asks
+from monoceros.engine.checkpoints import restore, save
 from monoceros.engine.gangs import placeholders, tending
 from monoceros.engine.review import Reviewer
 from monoceros.engine.state import State
@@ -60,10 +61,10 @@ class Engine:
         return records
 
     def checkpoint(self) -> list[Input]:
-        """Inputs that bring a new engine to decide as this one will. It resets this one's caches."""
+        """Inputs that make a new engine decide as this one will. This resets our caches."""
         self._reviewer = Reviewer(self.state)
         self.busy = self.state.journal.mode is not None
-        return checkpoint.take(self.state)
+        return save.take(self.state)
 
     def _work(self, budget: int) -> bool:
         """Whether work remains."""
@@ -138,7 +139,7 @@ class Engine:
             case facts.Synced():
                 self._change_mode(fact.mode)
             case facts.Remembered():
-                checkpoint.restore(state, fact.memory)
+                restore.restore(state, fact.memory)
             case _:
                 assert_never(fact)
 

@@ -184,14 +184,14 @@ def _remedies(state: State, ask: Ask, why: Why) -> Iterable[str]:
     elif why.diagnosis:
         nearest, promise = why.diagnosis.nearest, ask.promise
         if promise and promise.kind is Kind.RESERVATION:
-            yield f"Wait: it has reserved node {promise.node}, and takes the room as pods there end."
+            yield f"Wait: it has reserved node {promise.node}, and takes the room as pods end."
         elif ask.app.gang and ask.app.gang.promise:
             yield "Wait: its gang is gathering room as other pods end."
         elif nearest and nearest.shortfalls and _could_ever_fit(state, ask):
             lacking = tuple((s.resource, s.wanted - max(s.free, 0)) for s in nearest.shortfalls)
             yield f"Free {format_resources(lacking)} on node {nearest.node}."
         if why.blocker is Blocker.CONSTRAINTS and nearest:
-            yield f"Relax the pod's constraints, or change node {nearest.node}, which {nearest.message}."
+            yield f"Relax its constraints, or change node {nearest.node}, which {nearest.message}."
         yield f"Add a node that meets its constraints and has {format_resources(ask.pod.request)}."
 
 
@@ -204,7 +204,8 @@ def _quota_remedies(why: Why, account: Account) -> Iterable[str]:
         needed = short.limit - account.headroom(name) + short.wanted
         yield f"Raise the {name} {word} of {account} to {format_amount(name, needed)}."
         if short.wanted <= short.limit:
-            yield f"Wait for {account} to release {format_amount(name, needed - short.limit)} {name}."
+            excess = format_amount(name, needed - short.limit)
+            yield f"Wait for {account} to release {excess} {name}."
 
 
 def _explain_aside(state: State, pod: Pod) -> Explanation:

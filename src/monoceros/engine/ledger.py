@@ -11,6 +11,7 @@ from monoceros.engine.accounts import Account
 from monoceros.engine.fit import Fit, Seat
 from monoceros.model.pod import Pod
 from monoceros.model.resources import Resources, add_to
+from monoceros.model.storage import Preparation
 
 
 class Claim(Struct, eq=False, gc=False):
@@ -55,11 +56,17 @@ class Ledger:
         node: str,
         accounts: tuple[Account, ...],
         since_ms: int,
-        *,
-        choosing: bool = False,
+        preparations: tuple[Preparation, ...] | None = (),
     ) -> Claim:
+        """With None for `preparations` the decision is ours, and the pod's volumes are picked."""
         assert pod.uid not in self.claims, f"{pod.uid} charged twice"
-        seat = self.fit.seat(pod, node, permanent=pod.permanent, choosing=choosing)
+        seat = self.fit.seat(
+            pod,
+            node,
+            permanent=pod.permanent,
+            choosing=preparations is None,
+            preparations=preparations or (),
+        )
         self.claims[pod.uid] = claim = Claim(pod, node, accounts, seat, since_ms)
         on_node = self.claims_on.get(node)
         if on_node is None:
@@ -91,7 +98,8 @@ class Ledger:
     def restate(self, old: Claim, pod: Pod, node: str, accounts: tuple[Account, ...]) -> Claim:
         """Charge afresh after a resize, a change of labels, of node or of accounts."""
         self.release(pod.uid)
-        claim = self.claim(pod, node, accounts, old.since_ms)
+        preparations = self.fit.preparations(old.seat) if node == old.node else ()
+        claim = self.claim(pod, node, accounts, old.since_ms, preparations)
         if old.leaving:
             self.mark_leaving(claim, overdue=old.overdue)
         return claim

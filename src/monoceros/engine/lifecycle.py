@@ -13,6 +13,7 @@ from monoceros.model.explanation import Blocker
 from monoceros.model.pod import Pod
 from monoceros.model.records import Change, Detail, Subject
 from monoceros.model.resources import add_to
+from monoceros.model.storage import Preparation
 
 OVERDUE_AFTER_MS = 30_000
 """How long past its grace period a terminating pod's room is still expected back."""
@@ -33,7 +34,7 @@ def move(state: State, ask: Ask, new: AskState) -> None:
     ask.state = new
     if new in WAITING:
         if old not in WAITING:
-            _start_waiting(state, ask)
+            start_waiting(state, ask)
     elif old in WAITING:
         _stop_waiting(state, ask)
     app.placed_asks += (new in _PLACED) - (old in _PLACED)
@@ -64,6 +65,8 @@ def dequeue(state: State, ask: Ask) -> None:
         if gang.demand and ask in gang.waiting and ask in gang.demand:
             state.backlog.remove_gang(gang)
             gang.demand = []
+        if gang.promise and gang.promise.kind is Kind.GATHERING:
+            gang.promise.plan = [pair for pair in gang.promise.plan if pair[0] is not ask]
         gang.waiting.pop(ask, None)
     state.backlog.remove(ask)
 
@@ -73,7 +76,7 @@ def reshape(state: State, ask: Ask, pod: Pod) -> None:
     dequeue(state, ask)
     _stop_waiting(state, ask)
     ask.pod = pod
-    _start_waiting(state, ask)
+    start_waiting(state, ask)
     state.backlog.touch(ask.app)
     if state.duties.when(Timer.RETRY_BIND, pod.uid) is None:
         enqueue(state, ask)
@@ -106,9 +109,11 @@ def record_reservation(state: State, ask: Ask, node: str, change: Change) -> Non
     state.journal.record(Subject.NODE, change, Detail.NODE_RESERVATION, node, pod.uid, pod.request)
 
 
-def charge(state: State, ask: Ask, node: str, *, choosing: bool) -> Claim:
+def charge(
+    state: State, ask: Ask, node: str, preparations: tuple[Preparation, ...] | None = ()
+) -> Claim:
     app = ask.app
-    claim = state.ledger.claim(ask.pod, node, ask.accounts, state.now_ms, choosing=choosing)
+    claim = state.ledger.claim(ask.pod, node, ask.accounts, state.now_ms, preparations)
     claims_on = app.queue.claims_on
     claims_on[node] = claims_on.get(node, 0) + 1
     peak, used = app.peak, app.account.used
@@ -229,7 +234,7 @@ def withdraw(ask: Ask) -> None:
         gang.unbound.pop(ask, None)
 
 
-def _start_waiting(state: State, ask: Ask) -> None:
+def start_waiting(state: State, ask: Ask) -> None:
     ask.shape = state.fit.acquire(ask.pod)
     _count_pending(ask, +1)
 

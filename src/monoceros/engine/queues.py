@@ -140,6 +140,12 @@ class QueueTree:
         return queue
 
     def _configure(self, queue: Queue, spec: QueueSpec) -> None:
+        self.describe(queue, spec)
+        for child in spec.children:
+            known = queue.children.get(child.path)
+            self._configure(known or self._add(child.path, queue, Detail.NONE), child)
+
+    def describe(self, queue: Queue, spec: QueueSpec) -> None:
         is_parent = spec.parent or bool(spec.children) or queue is self.root
         if queue.managed and queue.is_parent != is_parent:
             message = f"leaf queue: {str(not is_parent).lower()}"
@@ -152,9 +158,6 @@ class QueueTree:
         queue.behaviour, queue.acl, queue.own_template = spec.behaviour, spec.acl, spec.template
         self._set_limits(queue, queue.user_limits, spec.user_limits, Detail.USER_LIMIT)
         self._set_limits(queue, queue.group_limits, spec.group_limits, Detail.GROUP_LIMIT)
-        for child in spec.children:
-            known = queue.children.get(child.path)
-            self._configure(known or self._add(child.path, queue, Detail.NONE), child)
 
     def _set_quota(self, queue: Queue, guaranteed: Resources, maximum: Resources) -> None:
         for detail, old, new in (

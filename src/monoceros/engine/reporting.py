@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from monoceros.engine.accounts import Account
@@ -38,7 +39,8 @@ def cohorts(state: State) -> Iterator[Cohort]:
     for line in list(state.backlog.lines.values()):
         if line.lanes.entries and not line.lanes.first().gang:
             yield Cohort([ask for lane in line.lanes.entries for ask in lane.asks.entries])
-    for pool in [pool for by_leaf in state.promises.pools.values() for pool in by_leaf.values()]:
+    pools = [pool for by_leaf in state.promises.pools.values() for pool in by_leaf.values()]
+    for pool in sorted(pools, key=lambda pool: pool.first().order):
         yield Cohort([promise.ask for promise in pool.entries])
     for promise in state.promises.in_order(Kind.PREEMPTION):
         yield from (Cohort([ask]) for ask, _ in promise.plan)
@@ -57,10 +59,10 @@ def cohorts(state: State) -> Iterator[Cohort]:
 def review(state: State, pacing: Pacing) -> Iterator[int]:
     found: list[tuple[list[Ask], Why, bool]] = []
     for asks, together in cohorts(state):
-        asks = [ask for ask in asks if ask.shape is not None]
+        asks = sorted((ask for ask in asks if ask.shape is not None), key=attrgetter("order"))
         if not asks:
             continue
-        head = min(asks, key=lambda ask: ask.order)
+        head = asks[0]
         why = why_waiting(state, head)
         yield 3 * len(asks) if together else 3 + len(asks) // 50
         quiet = why.blocker is Blocker.GANG_MEMBERS and not head.flagged
@@ -81,7 +83,7 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
     allowance = Allowance()
     # A flag is taken off one pod before it is put on another.
     verdicts = []
-    for index, (asks, why, demands) in enumerate(found):
+    for index, (asks, _, demands) in enumerate(found):
         verdicts.append(demands and allowance.admit(asks))
         if index % 16 == 15:
             yield 1

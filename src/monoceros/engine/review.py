@@ -19,7 +19,7 @@ from monoceros.model.inputs import Mode
 INTERVAL_MS = 1_000
 SWEEP_INTERVAL_MS = 60_000
 REST_MS_PER_OPERATION = 0.5
-"""Reports rest for about ten times as long as they took, so a huge backlog costs a bounded share."""
+"""Reports rest about ten times as long as they took, so a huge backlog costs a bounded share."""
 
 
 class Reviewer:

@@ -34,11 +34,11 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
     for app in [app for app in state.apps.values() if app.lanes]:
         for lane in list(app.lanes.values()):
             ask = lane.asks.first() if lane.asks.entries else None
-            if ask and not ask.reported and pacing.reached(ask.arrived_ms + PATIENCE_MS):
-                if node := _choice(state, ask):
-                    ask.reported = _LEFT_WAITING
-                    message = f"it has been left waiting, but fits node {node}"
-                    state.journal.effects.append(Opinion(ask.pod, "", node, message))
+            overdue = ask and not ask.reported and pacing.reached(ask.arrived_ms + PATIENCE_MS)
+            if ask and overdue and (node := _choice(state, ask)):
+                ask.reported = _LEFT_WAITING
+                message = f"it has been left waiting, but fits node {node}"
+                state.journal.effects.append(Opinion(ask.pod, "", node, message))
             yield 1
 
 

@@ -43,6 +43,7 @@ class Startup:
     def finish(self) -> None:
         self.done = True
         self.stamps, self.finished_attempts, self.pods = {}, set(), {}
+        self._by_age, self._ages = {}, []
 
     def _next_batch(self) -> bool:
         if not self._sorted:

@@ -28,6 +28,9 @@ class Timers:
     def cancel(self, kind: Timer, subject: str) -> None:
         self._ranking.drop((kind, subject))
 
+    def clear(self) -> None:
+        self._ranking = Ranking()
+
     def when(self, kind: Timer, subject: str) -> int | None:
         entry = self._ranking.entries.get((kind, subject))
         return entry[0][0] if entry else None

@@ -1,7 +1,131 @@
-"""What a checkpoint adds to the cluster's objects, so that a replay can start from it."""
+"""What a checkpoint adds to the cluster's objects, so that a replay can start from it.
 
-from monoceros.model.value import Value
+States, kinds and timers are stored by name. Pods are named by UID, and applications by id.
+"""
+
+from typing import TypeAlias
+
+from monoceros.model.pod import GangSpec, GangStamp, Stamp
+from monoceros.model.policy import QueueSpec
+from monoceros.model.resources import Resources
+from monoceros.model.storage import Preparation
+from monoceros.model.value import Tagged, Value
 
 
-class Memory(Value, frozen=True, gc=False):
-    now_ms: int = 0
+class QueueMemory(Tagged, frozen=True, gc=False):
+    spec: QueueSpec
+    """Without its children."""
+    managed: bool
+    draining: bool
+    over_quota_since_ms: int | None
+    trimmed: bool
+
+
+class ClaimMemory(Value, frozen=True, gc=False):
+    node: str
+    since_ms: int
+    leaving: bool = False
+    overdue: bool = False
+    preparations: tuple[Preparation, ...] = ()
+
+
+class AskMemory(Value, frozen=True, gc=False):
+    uid: str
+    serial: int
+    arrived_ms: int
+    state: str
+    claim: ClaimMemory | None = None
+    attempt: int = 0
+    in_doubt: bool = False
+    failures: int = 0
+    last_error: str = ""
+    reported: str = ""
+    flagged: bool = False
+    in_lane: bool = False
+
+
+class SlotsMemory(Value, frozen=True, gc=False):
+    pods: tuple[str, ...]
+    creating: tuple[tuple[str, int], ...]
+    owed: int
+    vacancies: tuple[tuple[str, Resources], ...]
+    vacated: tuple[tuple[str, Resources], ...]
+    made: int
+
+
+class GangMemory(Value, frozen=True, gc=False):
+    spec: GangSpec
+    progress: GangStamp
+    slots: tuple[SlotsMemory, ...]
+    waiting: tuple[str, ...]
+    unbound: tuple[str, ...]
+    demand: tuple[str, ...]
+    in_lane: bool
+    adopted: bool
+    stalled: bool
+    create_after_ms: int
+    create_failures: int
+    names_used: int
+    written: GangStamp | None
+    bearer: str
+
+
+class AppMemory(Tagged, frozen=True, gc=False):
+    id: str
+    given_id: str
+    namespace: str
+    user: str
+    groups: tuple[str, ...]
+    originator: str
+    stamp: Stamp
+    serial: int
+    submitted_ms: int
+    started_ms: int
+    state: str
+    resource_ms: tuple[tuple[str, Resources], ...]
+    asks: tuple[AskMemory, ...]
+    gang: GangMemory | None = None
+
+
+class LoosePodMemory(Tagged, frozen=True, gc=False):
+    """A pod with no ask: foreign, or set aside."""
+
+    uid: str
+    claim: ClaimMemory | None = None
+    aside: tuple[str, str, bool] | None = None
+    """Its blocker, the message, and whether it is gone for good."""
+
+
+class PromiseMemory(Tagged, frozen=True, gc=False):
+    kind: str
+    app_id: str
+    order: tuple[int, int, int]
+    since_ms: int
+    plan: tuple[tuple[str, str], ...]
+    holds: tuple[tuple[str, Resources, bool], ...]
+    """Node, amount, and whether the application's accounts are charged."""
+    awaited: tuple[tuple[str, Resources], ...]
+    of_gang: bool
+    short_of_quota: bool
+
+
+class EngineMemory(Tagged, frozen=True, gc=False):
+    """It comes last."""
+
+    serial: int
+    last_release_serial: int
+    timers: tuple[tuple[int, str, str], ...]
+    duties: tuple[tuple[int, str, str], ...]
+    deletions: tuple[tuple[str, str, str, int], ...]
+    """UID, cause, message and failures."""
+    deferred: tuple[tuple[tuple[str, str], tuple[str, ...]], ...]
+    resolving: tuple[tuple[str, tuple[tuple[str, str], ...]], ...]
+    known_groups: tuple[tuple[str, tuple[str, ...], str, int], ...]
+    """User, groups, error and expiry."""
+    unbilled: tuple[str, ...]
+    started_up: bool
+    first_stamps: tuple[tuple[tuple[str, str], Stamp | None], ...]
+    finished_attempts: tuple[tuple[str, str, str], ...]
+
+
+Memory: TypeAlias = QueueMemory | AppMemory | LoosePodMemory | PromiseMemory | EngineMemory

@@ -113,10 +113,10 @@ def start_clock_if_idling(state: State) -> None:
     gang = promise.app.gang if promise else None
     if promise is None or gang is None or gang.deadline_ms:
         return
-    if promise.plan:
+    if len(promise.holds) > 1:
         idling = any(
-            all(state.fit.available(node).get(name, 0) > 0 for name, _ in ask.pod.request)
-            for ask, node in promise.plan
+            all(state.fit.available(hold.node).get(name, 0) > 0 for name, _ in hold.amount)
+            for hold in promise.holds[:-1]
         )
     else:
         idling = all(

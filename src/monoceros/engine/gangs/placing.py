@@ -73,7 +73,8 @@ def find_nodes(
         asks = hardest_first(state, asks)
     start = trial.position
     # The node policy may scatter the first members so that the last fit nowhere: then pack them.
-    for pack, nodes in ((False, {}), (True, {}), *(((False, hint),) if hint else ())):
+    strategies: list[tuple[bool, dict[Ask, str]]] = [(False, {}), (True, {})]
+    for pack, nodes in strategies + ([(False, hint)] if hint else []):
         plan: Plan = []
         for ask in asks:
             node = nodes.get(ask)

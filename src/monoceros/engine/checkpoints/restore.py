@@ -1,0 +1,164 @@
+"""Rebuilding a new engine from a checkpoint, whose pods it has been sent already."""
+
+from typing import assert_never
+
+from monoceros.engine import allocate
+from monoceros.engine.app_states import takes_slot
+from monoceros.engine.apps import App, Ask
+from monoceros.engine.checkpoints.save import forget_caches
+from monoceros.engine.enrolment import add_app
+from monoceros.engine.gangs.membership import new_gang
+from monoceros.engine.ledger import Claim
+from monoceros.engine.lifecycle import charge, start_waiting
+from monoceros.engine.promises import Kind, Promise
+from monoceros.engine.state import Aside, Deletion, KnownGroups, State
+from monoceros.engine.timers import Timer
+from monoceros.engine.transitions import WAITING, AppState, AskState
+from monoceros.model import memory
+from monoceros.model.effects import Cause
+from monoceros.model.explanation import Blocker
+from monoceros.model.pod import Pod
+
+
+def restore(state: State, saved: memory.Memory) -> None:
+    match saved:
+        case memory.QueueMemory():
+            queue = state.queues.create(saved.spec.path)
+            state.queues.describe(queue, saved.spec)
+            queue.managed, queue.draining = saved.managed, saved.draining
+            queue.over_quota_since_ms, queue.trimmed = saved.over_quota_since_ms, saved.trimmed
+        case memory.AppMemory():
+            _app(state, saved)
+        case memory.LoosePodMemory():
+            _loose_pod(state, saved)
+        case memory.PromiseMemory():
+            _promise(state, saved)
+        case memory.EngineMemory():
+            _engine(state, saved)
+        case _:
+            assert_never(saved)
+
+
+def _app(state: State, saved: memory.AppMemory) -> None:
+    first = Pod(
+        saved.originator,
+        saved.namespace,
+        "",
+        (),
+        saved.submitted_ms,
+        app_id=saved.given_id,
+        user=saved.user,
+    )
+    app = add_app(state, saved.id, first, saved.groups, state.queues.by_path[saved.stamp.queue])
+    app.stamp, app.serial, app.started_ms = saved.stamp, saved.serial, saved.started_ms
+    app.state = AppState(saved.state)
+    app.state_log.append((state.now_ms, app.state))
+    app.resource_ms = {kind: dict(amounts) for kind, amounts in saved.resource_ms}
+    if saved.gang:
+        new_gang(state, app, saved.gang.spec)
+    for ask in saved.asks:
+        _ask(state, app, ask)
+    if saved.gang:
+        _gang(state, app, saved.gang)
+    app.counted = takes_slot(app)
+    state.ledger.count_app(app.tenancy.accounts, app.counted)
+
+
+def _ask(state: State, app: App, saved: memory.AskMemory) -> None:
+    pod = _admit(state, saved.uid)
+    order = (-pod.priority, pod.created_ms, saved.serial)
+    ask = state.asks[pod.uid] = app.asks[pod.uid] = Ask(pod, app, order, saved.arrived_ms)
+    ask.state, ask.attempt, ask.in_doubt = AskState(saved.state), saved.attempt, saved.in_doubt
+    ask.failures, ask.last_error = saved.failures, saved.last_error
+    ask.reported, ask.flagged = saved.reported, saved.flagged
+    app.real_asks += not pod.placeholder
+    app.placed_asks += ask.state is not AskState.PENDING
+    if saved.claim:
+        claim = charge(state, ask, saved.claim.node, saved.claim.preparations)
+        _finish_claim(state, claim, saved.claim)
+    if ask.state in WAITING:
+        start_waiting(state, ask)
+    if saved.in_lane:
+        state.backlog.add(ask)
+
+
+def _gang(state: State, app: App, saved: memory.GangMemory) -> None:
+    gang, progress = app.gang, saved.progress
+    assert gang is not None
+    gang.attempt, gang.deadline_ms = int(progress.attempt), progress.deadline_ms
+    gang.started, gang.disbanded = progress.started, progress.disbanded
+    gang.adopted, gang.stalled, gang.names_used = saved.adopted, saved.stalled, saved.names_used
+    gang.create_after_ms, gang.create_failures = saved.create_after_ms, saved.create_failures
+    gang.written, gang.bearer = saved.written, saved.bearer
+    gang.waiting = {app.asks[uid]: None for uid in saved.waiting}
+    gang.unbound = {app.asks[uid]: None for uid in saved.unbound}
+    gang.demand = [app.asks[uid] for uid in saved.demand]
+    for slots, kept in zip(gang.slots.values(), saved.slots, strict=True):
+        for ask in (app.asks[uid] for uid in kept.pods):
+            (slots.placeholders if ask.pod.placeholder else slots.members)[ask] = None
+        slots.creating, slots.vacated = dict(kept.creating), list(kept.vacated)
+        slots.owed, slots.made = kept.owed, kept.made
+        accounts = app.tenancy.accounts
+        slots.vacancies = [state.ledger.hold(*vacancy, accounts) for vacancy in kept.vacancies]
+    if saved.in_lane:
+        state.backlog.add_gang(app, gang)
+
+
+def _loose_pod(state: State, saved: memory.LoosePodMemory) -> None:
+    pod = _admit(state, saved.uid)
+    if saved.aside:
+        blocker, message, for_good = saved.aside
+        state.aside[pod.uid] = Aside(Blocker(blocker), message, for_good)
+    if saved.claim:
+        _finish_claim(state, state.ledger.claim(pod, saved.claim.node, (), 0), saved.claim)
+
+
+def _promise(state: State, saved: memory.PromiseMemory) -> None:
+    allocate.wake(state)  # Shapes must be final before a reservation is filed under one.
+    app = state.apps[saved.app_id]
+    plan = [(app.asks[uid], node) for uid, node in saved.plan]
+    promise = Promise(Kind[saved.kind], app, saved.order, saved.since_ms, plan)
+    promise.awaited = dict(saved.awaited)
+    if promise.kind is not Kind.GATHERING:
+        for ask, _ in plan:
+            state.backlog.remove(ask)
+            ask.promise = promise
+            if app.gang:
+                app.gang.waiting.pop(ask, None)
+    state.promises.add(promise)
+    for node, amount, charged in saved.holds:
+        state.promises.hold(promise, node, amount, app.tenancy.accounts if charged else ())
+    if saved.of_gang and app.gang:
+        app.gang.promise = promise
+    if saved.short_of_quota:
+        state.promises.short_of_quota[promise] = None
+
+
+def _engine(state: State, saved: memory.EngineMemory) -> None:
+    state.serial, state.last_release_serial = saved.serial, saved.last_release_serial
+    state.timers.clear()
+    for timers, kept in ((state.timers, saved.timers), (state.duties, saved.duties)):
+        for at_ms, kind, subject in kept:
+            timers.set(Timer(kind), subject, at_ms)
+    state.deletions = {uid: Deletion(Cause(c), m, n) for uid, c, m, n in saved.deletions}
+    state.deferred = {name: dict.fromkeys(uids) for name, uids in saved.deferred}
+    state.resolving = {user: dict.fromkeys(names) for user, names in saved.resolving}
+    for user, groups, error, until_ms in saved.known_groups:
+        state.known_groups[user] = KnownGroups(groups, error, until_ms)
+    state.unbilled = set(saved.unbilled)
+    state.startup.stamps = dict(saved.first_stamps)
+    state.startup.finished_attempts = set(saved.finished_attempts)
+    if saved.started_up:
+        state.startup.finish()
+    forget_caches(state)
+
+
+def _admit(state: State, uid: str) -> Pod:
+    pod = state.pods[uid] = state.startup.pods.pop(uid)
+    return pod
+
+
+def _finish_claim(state: State, claim: Claim, saved: memory.ClaimMemory) -> None:
+    claim.since_ms = saved.since_ms
+    if saved.leaving:
+        state.ledger.mark_leaving(claim, overdue=saved.overdue)

@@ -1,0 +1,202 @@
+"""Taking a checkpoint."""
+
+from collections.abc import Iterable
+
+from monoceros.engine import allocate
+from monoceros.engine.apps import App, Ask, Gang, Slots
+from monoceros.engine.gangs import tending
+from monoceros.engine.promises import Promise
+from monoceros.engine.queues import Queue
+from monoceros.engine.state import State
+from monoceros.model import memory
+from monoceros.model.inputs import (
+    ClusterObject,
+    Configured,
+    Input,
+    ObjectSeen,
+    PodSeen,
+    Remembered,
+    Synced,
+)
+from monoceros.model.policy import QueueSpec
+
+
+def take(state: State) -> list[Input]:
+    state.fit.forget_idle_labels()
+    forget_caches(state)
+    objects: list[ClusterObject] = [
+        *state.fit.nodes.values(),
+        *state.namespaces.values(),
+        *state.priority_classes.values(),
+        *(budget for budgets in state.budgets.values() for budget in budgets.values()),
+        *state.fit.storage_objects(),
+    ]
+    loose = [*state.aside, *(uid for uid, pod in state.pods.items() if not pod.ours)]
+    memories: list[memory.Memory] = [
+        *map(_queue, state.queues.root.subtree()),
+        *(_app(state, app) for app in state.apps.values()),
+        *(_loose_pod(state, uid) for uid in loose),
+        *(_promise(state, promise) for promise in state.promises.all),
+        _engine(state),
+    ]
+    mode = state.journal.mode
+    return [
+        Configured(state.policy, state.journal.options),
+        *map(ObjectSeen, objects),
+        *([Synced(mode)] if mode else []),
+        *map(PodSeen, state.pods.values()),
+        *map(PodSeen, state.startup.pods.values()),
+        *map(Remembered, memories),
+    ]
+
+
+def forget_caches(state: State) -> None:
+    """Drop whatever depends on how the state was reached. It only costs work done again."""
+    allocate.wake(state)
+    state.backlog.reset()
+    for promise in state.promises.all:
+        state.promises.make_due(promise)
+    state.recent_placements, state.preemption_pauses, state.seen_node_epoch = {}, {}, -1
+    state.gangs = dict.fromkeys(sorted(state.gangs, key=lambda app: app.serial))
+    ended = [app for app in state.gangs if state.apps.get(app.id) is not app]
+    for app in ended:
+        tending.tend(state, app)
+    state.gangs_to_tend = dict(state.gangs)
+
+
+def _queue(queue: Queue) -> memory.QueueMemory:
+    spec = QueueSpec(
+        queue.path,
+        queue.is_parent,
+        (),
+        tuple(queue.guaranteed.items()),
+        tuple(queue.account.limit.items()),
+        queue.account.max_apps,
+        queue.behaviour,
+        queue.acl,
+        tuple(queue.user_limits.values()),
+        tuple(queue.group_limits.values()),
+        queue.own_template,
+    )
+    return memory.QueueMemory(
+        spec, queue.managed, queue.draining, queue.over_quota_since_ms, queue.trimmed
+    )
+
+
+def _app(state: State, app: App) -> memory.AppMemory:
+    return memory.AppMemory(
+        app.id,
+        app.given_id,
+        app.namespace,
+        app.user,
+        app.groups,
+        app.originator,
+        app.stamp,
+        app.serial,
+        app.submitted_ms,
+        app.started_ms,
+        app.state.value,
+        tuple((kind, tuple(totals.items())) for kind, totals in app.resource_ms.items()),
+        tuple(_ask(state, ask) for ask in app.asks.values()),
+        _gang(app.gang) if app.gang else None,
+    )
+
+
+def _ask(state: State, ask: Ask) -> memory.AskMemory:
+    return memory.AskMemory(
+        ask.pod.uid,
+        ask.order[2],
+        ask.arrived_ms,
+        ask.state,
+        _claim(state, ask.pod.uid),
+        ask.attempt,
+        ask.in_doubt,
+        ask.failures,
+        ask.last_error,
+        ask.reported,
+        ask.flagged,
+        ask.lane is not None and ask.lane.gang is None,
+    )
+
+
+def _claim(state: State, uid: str) -> memory.ClaimMemory | None:
+    claim = state.ledger.claims.get(uid)
+    if claim is None:
+        return None
+    preparations = state.fit.preparations(claim.seat)
+    return memory.ClaimMemory(
+        claim.node, claim.since_ms, claim.leaving, claim.overdue, preparations
+    )
+
+
+def _gang(gang: Gang) -> memory.GangMemory:
+    return memory.GangMemory(
+        gang.spec,
+        gang.stamp,
+        tuple(map(_slots, gang.slots.values())),
+        _uids(gang.waiting),
+        _uids(gang.unbound),
+        _uids(gang.demand),
+        gang.lane is not None,
+        gang.adopted,
+        gang.stalled,
+        gang.create_after_ms,
+        gang.create_failures,
+        gang.names_used,
+        gang.written,
+        gang.bearer,
+    )
+
+
+def _slots(slots: Slots) -> memory.SlotsMemory:
+    return memory.SlotsMemory(
+        _uids([*slots.members, *slots.placeholders]),
+        tuple(slots.creating.items()),
+        slots.owed,
+        tuple((hold.node, hold.amount) for hold in slots.vacancies),
+        tuple(slots.vacated),
+        slots.made,
+    )
+
+
+def _loose_pod(state: State, uid: str) -> memory.LoosePodMemory:
+    aside = state.aside.get(uid)
+    reason = (aside.blocker.value, aside.message, aside.for_good) if aside else None
+    return memory.LoosePodMemory(uid, _claim(state, uid), reason)
+
+
+def _promise(state: State, promise: Promise) -> memory.PromiseMemory:
+    gang = promise.app.gang
+    return memory.PromiseMemory(
+        promise.kind.name,
+        promise.app.id,
+        promise.order,
+        promise.since_ms,
+        tuple((ask.pod.uid, node) for ask, node in promise.plan),
+        tuple((hold.node, hold.amount, bool(hold.accounts)) for hold in promise.holds),
+        tuple(promise.awaited.items()),
+        gang is not None and gang.promise is promise,
+        promise in state.promises.short_of_quota,
+    )
+
+
+def _engine(state: State) -> memory.EngineMemory:
+    startup = state.startup
+    return memory.EngineMemory(
+        state.serial,
+        state.last_release_serial,
+        tuple(state.timers.all()),
+        tuple(state.duties.all()),
+        tuple((uid, d.cause.value, d.message, d.failures) for uid, d in state.deletions.items()),
+        tuple((name, tuple(uids)) for name, uids in state.deferred.items()),
+        tuple((user, tuple(names)) for user, names in state.resolving.items()),
+        tuple((user, k.groups, k.error, k.until_ms) for user, k in state.known_groups.items()),
+        tuple(sorted(state.unbilled)),
+        startup.done,
+        tuple(startup.stamps.items()),
+        tuple(sorted(startup.finished_attempts)),
+    )
+
+
+def _uids(asks: Iterable[Ask]) -> tuple[str, ...]:
+    return tuple(ask.pod.uid for ask in asks)
