@@ -2,6 +2,7 @@
 
 import pytest
 
+from benchmarks.planted_bugs import BUGS, SOURCE
 from monoceros.engine.accounts import Account
 from monoceros.sim.soak.__main__ import main, try_seed
 
@@ -33,3 +34,8 @@ def test_overfilled_quota_is_reported_with_its_seed(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "overfilled" in printed
     assert "--seed " in printed
+
+
+@pytest.mark.parametrize("bug", BUGS, ids=lambda bug: bug.description)
+def test_planted_bug_still_has_its_place(bug):
+    assert (SOURCE / "engine" / bug.file).read_text().count(bug.right) == 1

@@ -89,6 +89,18 @@ def application(random: Random, app_id: str) -> list[Pod]:
     return [replace(one, name=f"{app_id}-{number}") for number, one in enumerate(pods)]
 
 
+def daemon(random: Random, app_id: str, node_number: int) -> Pod:
+    name = f"n{node_number}"
+    only = rules.NodeTerm(fields=(rules.Requirement("metadata.name", "In", (name,)),))
+    needs = rules.Constraints(
+        node_affinity=(only,),
+        tolerations=(rules.Toleration(operator="Exists"),),
+        required_node=name,
+    )
+    pod = Pod("", "east", app_id, request(1), constraints=needs, owner_kind="DaemonSet")
+    return replace(pod, app_id=app_id, queue=random.choice(LASTING_LEAVES), user=USERS[0])
+
+
 def _gang(random: Random, pod: Pod) -> list[Pod]:
     """Its members may be too few, too many, smaller than declared or larger."""
     labels, size = tuple(pod.labels.items()), random.randint(1, 3)

@@ -114,7 +114,8 @@ class Referee:
 def suits(pod: Pod, node: Node) -> bool:
     needs = pod.constraints
     selected = all(node.labels.get(key) == value for key, value in needs.node_selector)
-    return selected and (not node.taints or bool(needs.tolerations))
+    named = needs.required_node in ("", node.name)
+    return selected and named and (not node.taints or bool(needs.tolerations))
 
 
 def _clash(pod: Pod, other: Pod) -> bool:

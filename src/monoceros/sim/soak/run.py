@@ -10,10 +10,11 @@ from monoceros.engine import Engine
 from monoceros.engine.audit import audit
 from monoceros.model.cluster import Node
 from monoceros.model.effects import Effect
-from monoceros.model.inputs import Input
+from monoceros.model.inputs import Input, Mode, Synced
 from monoceros.model.pod import Pod
 from monoceros.model.resources import excess
 from monoceros.sim.cluster import StepWatcher, VirtualCluster
+from monoceros.sim.describe import describe
 from monoceros.sim.soak import generate
 from monoceros.sim.soak.faults import FaultyLink
 from monoceros.sim.soak.referee import Referee, Violation, suits
@@ -61,9 +62,9 @@ class Soak:
         mishaps = (
             *(self._lose_node, self._replace_node, self._cordon, self._add_foreign_pod),
             *(self._delete_pod, self._delete_pod, self._reload, self._crash, self._crash),
-            *(self._break_watch, self._checkpoint),
+            *(self._break_watch, self._checkpoint, self._stand_by, self._add_daemon, self._resize),
         )
-        events: list[Callable[[], None]] = [*random.choices(mishaps, k=random.randint(2, 8))]
+        events: list[Callable[[], None]] = [*random.choices(mishaps, k=random.randint(2, 9))]
         events += [partial(self._submit, f"app{number}") for number in range(random.randint(3, 7))]
         random.shuffle(events)
         for event in events:
@@ -107,8 +108,12 @@ class Soak:
         self.cluster.engine.take_records()
         if faults := audit(self.cluster.engine.state):
             raise Violation(f"the audit found: {'; '.join(faults)}")
+        if self.cluster.engine.state.journal.counts.missed_wakeups:
+            raise Violation("the slow sweep found a pod that should have been woken")
         if self._twin and (replayed := self._twin.step(now_ms, inputs, budget)) != effects:
-            raise Violation(f"an engine made from a checkpoint decided {replayed}, not {effects}")
+            raise Violation(
+                f"an engine made from a checkpoint decided {_list(replayed)}, not {_list(effects)}"
+            )
 
     def _require_all_finished(self, when: str) -> None:
         if stuck := self._unfinished():
@@ -121,12 +126,18 @@ class Soak:
         return [item for item in self._api.objects.values() if isinstance(item, Node)]
 
     def _fits(self, pod: Pod) -> bool:
-        usable = (node for node in self._nodes() if not node.cordoned and suits(pod, node))
+        tied = bool(pod.constraints.required_node)
+        usable = (
+            node for node in self._nodes() if (tied or not node.cordoned) and suits(pod, node)
+        )
         return any(not excess(pod.request, node.capacity) for node in usable)
 
     def _submit(self, app_id: str) -> None:
         first, *others = generate.application(self._random, app_id)
-        self.cluster.submit(first, self._duration_ms())
+        gated = self._random.random() < 0.1
+        uid = self.cluster.submit(first, self._duration_ms(), gated=gated)
+        if gated:
+            self.cluster.timeline.after(5_000, partial(self._api.patch_pod, uid, gated=False))
         delay_ms = self._random.choice((0, 0, 2_000, 15_000))
         for pod in others:
             self.cluster.timeline.after(delay_ms, self.cluster.submit, pod, self._duration_ms())
@@ -138,6 +149,18 @@ class Soak:
         node = f"n{self._random.randrange(_NODE_NUMBERS)}"
         pod = Pod("", "east", self._api.new_uid(), generate.request(1), ours=False, node=node)
         self.cluster.submit(pod, self._duration_ms())
+
+    def _add_daemon(self) -> None:
+        pod = generate.daemon(
+            self._random, self._api.new_uid(), self._random.randrange(_NODE_NUMBERS)
+        )
+        self.cluster.submit(pod, self._duration_ms())
+
+    def _resize(self) -> None:
+        """Only downwards, so that any overfilling is still the scheduler's doing."""
+        running = [pod for pod in self._unfinished() if pod.node and not pod.placeholder]
+        if running:
+            self._api.patch_pod(self._random.choice(running).uid, request=generate.request(1))
 
     def _delete_pod(self) -> None:
         if self._api.pods:
@@ -163,6 +186,13 @@ class Soak:
         self._twin = None
         self.cluster.restart()
 
+    def _stand_by(self) -> None:
+        """The leader dies, and its successor only watches for a while."""
+        self._twin = None
+        self.cluster.restart(Mode.OBSERVING)
+        self.cluster.advance(self._random.choice((10_000, 40_000)))
+        self._link.inbox.append(Synced(Mode.SCHEDULING))
+
     def _break_watch(self) -> None:
         self._link.break_watch(self._random.choice((2_000, 20_000)))
 
@@ -172,6 +202,10 @@ class Soak:
         if engine.state.now_ms:
             self._twin = Engine()
             self._twin.step(engine.state.now_ms, engine.checkpoint(), 0)
+
+
+def _list(effects: list[Effect]) -> str:
+    return f"[{'; '.join(map(describe, effects))}]"
 
 
 def _leftovers(engine: Engine) -> list[str]:
