@@ -31,6 +31,11 @@ class _Levels(logging.Filter):
 _levels = _Levels()
 
 
+def _worth_logging(record: logging.LogRecord) -> bool:
+    """uvloop logs a traceback for each connection that is abandoned during its handshake."""
+    return not str(record.msg).startswith("Fatal error on SSL protocol")
+
+
 def start_logging() -> None:
     """Covers structlog, and libraries that use the standard module."""
     naming = [structlog.stdlib.add_log_level, structlog.stdlib.add_logger_name]
@@ -58,6 +63,7 @@ def start_logging() -> None:
     handler.setFormatter(formatter)
     handler.addFilter(_levels)
     logging.basicConfig(handlers=[handler], level=logging.DEBUG, force=True)
+    logging.getLogger("asyncio").addFilter(_worth_logging)
     logging.captureWarnings(True)
 
 

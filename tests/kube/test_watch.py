@@ -152,6 +152,22 @@ def test_an_unreadable_object_does_not_stop_the_rest(cluster, proxy):
     asyncio.run(story())
 
 
+def test_an_object_nested_deeper_than_the_stack_is_still_read(cluster, proxy):
+    fields = '{"f:a\\"}":' * 3_000 + "{}" + "}" * 3_000
+    entry = '"manager":"m","operation":"Update","apiVersion":"v1","fieldsType":"FieldsV1"'
+    patch = f'{{"metadata":{{"managedFields":[{{{entry},"fieldsV1":{fields}}}]}}}}'
+    put(cluster, "deep")
+
+    async def story():
+        async with following(proxy) as (_, news), connect(cluster.kubeconfig) as client:
+            await client.patch(f"{PATH}/deep", patch.encode())
+            await until(lambda: news == [("seen", "deep", 1)])
+        async with following(proxy) as (watch, _):
+            assert watch.values() == [("deep", 1)]
+
+    asyncio.run(story())
+
+
 def test_an_optional_kind_that_is_not_served_is_empty(proxy):
     async def story():
         async with following(proxy, "/apis/example.com/v1/widgets", optional=True) as (watch, _):

@@ -150,8 +150,8 @@ def test_a_rotated_token_is_picked_up(cluster, proxy, tmp_path):
     cluster.create(node("n1"))
     cluster.start_scheduler(kubeconfig=kubeconfig)
 
+    proxy.revoke(token.read_text())
     token.write_text(token_of_new_account("new"))
-    proxy.refuse(BINDS, 401, times=1)  # The server itself would trust the old one for a while yet.
     cluster.create(pod("p"))
 
     assert cluster.wait_bound("p") == "n1"

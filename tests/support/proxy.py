@@ -89,6 +89,16 @@ class Proxy:
 
         return self._add(pattern, apply, times)
 
+    def revoke(self, token):
+        """The API server itself goes on trusting a token for a while after its account is gone."""
+
+        async def apply(request, line):
+            if request.headers.get("Authorization") == f"Bearer {token}":
+                return web.Response(status=401, text="Unauthorized")
+            return await self._forward(request, line)
+
+        return self._add("", apply, float("inf"))
+
     def lose_replies(self, pattern, times=1):
         """The request lands, and the connection then breaks."""
 

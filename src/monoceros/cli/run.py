@@ -1,7 +1,6 @@
 """`monoceros run`: the scheduler."""
 
 import os
-import re
 import signal
 import socket
 import sys
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from monoceros.web.server import WebOptions
 
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
-_NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 _MIN_RECORD_BYTES = 2**20
 
@@ -74,9 +72,11 @@ def run(
       monoceros run --listen 0.0.0.0:9080 --leader-elect
       monoceros run --shadow --record recording/
     """
+    from monoceros.config.names import NAMESPACE_NAME
+
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(0))  # Until there is something to drain.
-    if not _NAMESPACE_NAME.fullmatch(namespace):
+    if not NAMESPACE_NAME.fullmatch(namespace):
         fail(f"{namespace!r} is not the name of a namespace")
     if shadow and leader_elect:
         fail("--shadow writes nothing, so it cannot take a Lease; leave out --leader-elect")

@@ -28,7 +28,7 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, tls: ssl.SSLContext | None) -> None:
         self.tls = tls
-        self.reusable = True
+        self._keep_alive = True
         self.idle_since_s: float | None = None
         """None until it has been used."""
         self._parser = httptools.HttpResponseParser(self)
@@ -36,6 +36,10 @@ class Connection(asyncio.Protocol):
         self._body: list[bytes] = []
         self._retry_after = ""
         self._ends_at_close = False
+
+    @property
+    def reusable(self) -> bool:
+        return self._keep_alive and not self._transport.is_closing()
 
     async def exchange(self, request: bytes, timeout_s: float) -> Reply:
         """Raises OSError, of which TimeoutError is one."""
@@ -55,7 +59,7 @@ class Connection(asyncio.Protocol):
             timer.cancel()
 
     def close(self) -> None:
-        self.reusable = False
+        self._keep_alive = False
         self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -69,7 +73,7 @@ class Connection(asyncio.Protocol):
             self.close()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.reusable = False
+        self._keep_alive = False
         if self._ends_at_close and error is None:
             self.on_message_complete()
         self._fail(ConnectionResetError(str(error or "the connection was closed")))
@@ -94,9 +98,9 @@ class Connection(asyncio.Protocol):
         if reply.status < 200:
             return
         if self._reply is None or self._reply.done():
-            self.reusable = False  # Nobody asked, as with a proxy's 408 on an idle connection.
+            self._keep_alive = False  # Nobody asked, as with a proxy's 408 on an idle connection.
             return
-        self.reusable = self.reusable and self._parser.should_keep_alive()
+        self._keep_alive = self._keep_alive and self._parser.should_keep_alive()
         self._reply.set_result(reply)
 
     def _fail(self, error: OSError | type[OSError]) -> None:

@@ -18,7 +18,7 @@ from monoceros.runtime.timing import Histogram
 
 _INPUTS_PER_STEP = 500
 _BUDGET = 64  # Short enough that the binds in flight do not all end during one step.
-_CONGESTION_POLL_MS = 50
+_HELD_BACK_POLL_MS = 50
 _FINDINGS_SHOWN = 20
 
 log = structlog.get_logger("core.scheduler")
@@ -38,16 +38,16 @@ class Driver:
         self._wake.set()
 
     async def run(
-        self, after_step: Callable[[list[Effect]], None], congested: Callable[[], bool]
+        self, after_step: Callable[[list[Effect]], None], held_back: Callable[[], bool]
     ) -> None:
-        """Raises Fatal if the engine does."""
+        """While `held_back`, the engine decides nothing. Raises Fatal if the engine fails."""
         while True:
             self._wake.clear()
             inputs = [self._inbox.popleft() for _ in range(min(len(self._inbox), _INPUTS_PER_STEP))]
             # Nothing is decided while news of the cluster is still waiting to be read.
-            budget = 0 if self._inbox or congested() else _BUDGET
+            budget = 0 if self._inbox or held_back() else _BUDGET
             after_step(self._step(inputs, budget))
-            if self._inbox or (self._engine.busy and not congested()):
+            if self._inbox or (self._engine.busy and not held_back()):
                 await asyncio.sleep(0)
             else:
                 await self._rest()
@@ -68,7 +68,7 @@ class Driver:
 
     async def _rest(self) -> None:
         if self._engine.busy:
-            delay_ms = _CONGESTION_POLL_MS
+            delay_ms = _HELD_BACK_POLL_MS
         elif (wake_ms := self._engine.wake_ms) is not None:
             delay_ms = max(wake_ms - self._clock.now_ms(), 1)
         else:

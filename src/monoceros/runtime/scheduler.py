@@ -93,6 +93,7 @@ class Scheduler:
         self._driver = Driver(self.engine, self.clock, self.recorder)
         self.steps = self._driver.steps
         self._listed = False
+        self._stopping = False
         self._instance = f"{socket.gethostname()}_{secrets.token_hex(4)}"
         self._elector = (
             Elector(client, options.namespace, self._instance, options.advertise)
@@ -125,8 +126,8 @@ class Scheduler:
     async def run(self) -> None:
         """Schedules until it is cancelled, then drains and hands over. Raises Fatal."""
         self._reconfigure()
-        driving = self._tasks.spawn(self._driver.run(self._send, lambda: self.writer.congested))
         for work in (
+            self._driver.run(self._send, lambda: self._stopping or self.writer.congested),
             self.writer.run(),
             self.configuration.follow(self._reconfigure, self._report_refusal),
             self.configuration.poll_file(),
@@ -140,7 +141,6 @@ class Scheduler:
         except LeaseLost as error:
             raise Fatal(f"stopping because {error}") from error
         except asyncio.CancelledError:
-            driving.cancel()
             await self._hand_over()
             raise
         finally:
@@ -148,6 +148,7 @@ class Scheduler:
             self._tasks.cancel()
 
     async def _hand_over(self) -> None:
+        self._stopping = True  # The engine still hears how binds ended, and reports them.
         log.info("Stopping", unsent=self.writer.backlog)
         landing_s = await self.writer.drain(_HANDOVER_DRAIN_S if self._elector else _DRAIN_S)
         await self._tasks.close()
