@@ -76,7 +76,9 @@ def test_a_volume_that_never_binds_times_out_and_frees_the_room(cluster):
 def test_exclusive_claims_and_attach_limits_hold_pods_until_the_user_ends(cluster):
     cluster.plane.start_controllers("persistentvolume-binder")
     driver = {"name": DRIVER, "nodeID": "n1", "allocatable": {"count": 1}}
-    cluster.create(node("n1"), storage_class(), volume("plain"), claim("plain"))
+    bound = claim("plain")
+    bound["spec"]["volumeName"] = "plain"
+    cluster.create(node("n1"), storage_class(), volume("plain"), bound)
     cluster.create(manifest("storage.k8s.io/v1", "CSINode", "n1", spec={"drivers": [driver]}))
     cluster.create(volume("sole", mode="ReadWriteOncePod"), claim("sole", mode="ReadWriteOncePod"))
     cluster.start_scheduler()

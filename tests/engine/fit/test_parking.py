@@ -111,6 +111,16 @@ def test_a_shape_parked_inside_a_trial_is_woken_by_its_undoing():
     assert fit.woken() == [shape]
 
 
+def test_shapes_merge_again_once_an_unread_label_is_forgotten():
+    fit = Bench(node("n"))
+    one, other = pod(labels={"index": "1"}), pod(labels={"index": "2"})
+    fit.release(fit.acquire(pod(anti_affinity=(term("host", index="1"),), labels={"a": "b"})))
+    fit.place(pod(anti_affinity=(term("host", app="x"),)))
+    assert fit.acquire(other) is not fit.acquire(one)
+    fit.forget_idle_labels()
+    assert fit.acquire(one) is fit.acquire(other)
+
+
 def test_shapes_differ_only_by_the_labels_that_some_selector_reads():
     fit = Bench(node("n"))
     one, other = pod(labels={"index": "1"}), pod(labels={"index": "2"})

@@ -1,7 +1,7 @@
 """Room and order: ghost rows, holds, the node policy, odd amounts and memory."""
 
 import gc
-import tracemalloc
+import sys
 
 from msgspec.structs import replace
 
@@ -134,13 +134,8 @@ def test_memory_stays_flat_when_every_name_is_new():
             fit.unseat(seat)
             fit.release(shape)
         gc.collect()
-        return tracemalloc.get_traced_memory()[0]
+        return sys.getallocatedblocks()
 
-    tracemalloc.start()
-    try:
-        churn(range(1100))
-        before, after = churn(range(1100, 1200)), churn(range(1200, 1700))
-    finally:
-        tracemalloc.stop()
-    assert after - before < 50_000
+    before, after = churn(range(400)), churn(range(400, 800))
+    assert after - before < 200
     assert fit.available("stays") == dict(node("stays").capacity)

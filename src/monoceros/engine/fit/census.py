@@ -129,6 +129,7 @@ class Census:
         self._changes.happened(Topic.TOPOLOGY)
 
     def _relink(self, tally: Tally, groups: Iterable[Group]) -> None:
+        moves: Counter[str] = Counter()
         for group in groups:
             links = _links(group, tally)
             selected = self.selects(tally, group)
@@ -140,16 +141,17 @@ class Census:
                 del links[tally]
             if links is group.counted_by:
                 skip = tally.skips_terminating
-                nodes = Counter([s.node for s in group.seats if not (skip and s.terminating)])
-                for node, pods in nodes.items():
-                    tally.add(self._table.rows[node], pods if selected else -pods)
+                nodes = [seat.node for seat in group.seats if not (skip and seat.terminating)]
+                (moves.update if selected else moves.subtract)(nodes)
+        for node, step in moves.items():
+            if step:
+                tally.add(self._table.rows[node], step)
 
     # Label keys
 
     def forget_idle_keys(self) -> None:
         self.epoch += bool(self._idle_keys)
-        while self._idle_keys:
-            del self._readers[self._idle_keys.popitem()[0]]
+        self._drop_idle_keys(keep=0)
 
     def _read(self, keys: list[str]) -> None:
         for key in keys:
@@ -183,7 +185,10 @@ class Census:
             self._readers[key] -= 1
             if not self._readers[key]:
                 self._idle_keys[key] = None
-        while len(self._idle_keys) > _MOST_IDLE_KEYS:
+        self._drop_idle_keys(keep=_MOST_IDLE_KEYS)
+
+    def _drop_idle_keys(self, keep: int) -> None:
+        while len(self._idle_keys) > keep:
             oldest = next(iter(self._idle_keys))
             del self._idle_keys[oldest], self._readers[oldest]
             self._last_labels = None

@@ -14,7 +14,7 @@ from monoceros.model.cluster import Node
 from monoceros.model.constraints import Constraints
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def carried(constraints: Constraints) -> tuple[Subject, ...]:
     """The tallies that count a seated pod for what it has, rather than for its labels."""
     return (

@@ -77,7 +77,6 @@ class Shape:
     __slots__ = (
         "constraints",
         "crowded_at",
-        "hopeless_at",
         "openings",
         "profile",
         "request",
