@@ -12,7 +12,7 @@ import msgspec
 from monoceros.kube.credentials import load_credentials
 from monoceros.kube.errors import NO_REPLY, ApiError, error_from_reply
 from monoceros.kube.identity import Identity
-from monoceros.kube.nesting import shallow
+from monoceros.kube.repair import readable
 from monoceros.kube.transport import Transport, read_reply
 
 __all__ = [
@@ -85,7 +85,7 @@ class Client:
             reply = await self._transport.exchange(*arguments)
         if reply.status >= 300:
             raise error_from_reply(*reply)
-        return shallow(reply.body)
+        return readable(reply.body)
 
     @asynccontextmanager
     async def stream(

@@ -12,7 +12,7 @@ import structlog
 from monoceros.kube.backoff import Backoff
 from monoceros.kube.client import Client, Query
 from monoceros.kube.errors import NO_REPLY, ApiError, error_from_event
-from monoceros.kube.nesting import shallow
+from monoceros.kube.repair import readable
 
 T = TypeVar("T")
 
@@ -264,7 +264,7 @@ class Watch(Generic[T]):
             async for chunk in chunks:
                 *lines, rest = (rest + chunk).split(b"\n")
                 for count, line in enumerate(lines, 1):
-                    self._apply(_decode_event(shallow(line)))
+                    self._apply(_decode_event(readable(line)))
                     if count % _EVENTS_PER_TURN == 0:
                         await asyncio.sleep(0)
                 if until and int(self._version) >= until:
