@@ -80,7 +80,7 @@ def _miss(table: NodeTable, row: Row, request: Resources, cause: NodeCause) -> N
     elif cause.constraint == _RESERVED and table.reserved[row.index]:
         message = "is reserved for another pod"
     else:
-        message = _singular(cause.message)
+        message = singular(cause.message)
     return NearestMiss(row.name, message, shortfalls)
 
 
@@ -90,6 +90,6 @@ def _describe(short: Shortfall) -> str:
     return f"{free} {name} free of the {wanted} wanted"
 
 
-def _singular(message: str) -> str:
+def singular(message: str) -> str:
     verb, _, rest = message.partition(" ")
     return f"{_SINGULAR.get(verb, verb)} {rest}".replace(" their ", " its ")
