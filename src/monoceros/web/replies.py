@@ -1,17 +1,18 @@
 """JSON replies, encoded and compressed in pieces so that a big one never holds up scheduling."""
 
 import asyncio
-import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 
 import msgspec
 from aiohttp import hdrs, web
 
+from monoceros.web.pacing import Pace
+
 JSON_TYPE = "application/json; charset=UTF-8"
+RETRY_SOON = {"Retry-After": "1"}
 _MIN_GZIP_BYTES = 1400
 _PIECE_BYTES = 64 * 1024
-_TURN_S = 0.002
 _STALL_S = 60
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
 
@@ -21,13 +22,15 @@ _encode = msgspec.json.Encoder().encode
 class Refusal(Exception):
     """Raised by a route, and answered in YuniKorn's form of an error."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] = {}) -> None:
         super().__init__(message)
         self.status = status
+        self.headers = headers
 
     def reply(self) -> web.Response:
-        body = {"status_code": self.status, "message": str(self), "description": str(self)}
-        headers = {"Content-Type": JSON_TYPE}
+        message = str(self).encode(errors="replace").decode()  # It may quote a malformed URL.
+        body = {"status_code": self.status, "message": message, "description": message}
+        headers = {"Content-Type": JSON_TYPE, **self.headers}
         return web.Response(status=self.status, body=_encode(body) + b"\n", headers=headers)
 
 
@@ -35,19 +38,13 @@ class Pieces(dict[str, object]):
     """An object that is encoded member by member, so that its members may be iterators."""
 
 
-class Pace:
-    """Lets long work share the loop: `if pace.due: await pace.rest()`."""
+def json_route(path: str, view: Callable[[web.Request], Awaitable[object]]) -> web.RouteDef:
+    """A GET that is answered with what `view` returns."""
 
-    def __init__(self) -> None:
-        self._until_s = time.monotonic() + _TURN_S
+    async def handle(request: web.Request) -> web.StreamResponse:
+        return await send_json(request, await view(request))
 
-    @property
-    def due(self) -> bool:
-        return time.monotonic() >= self._until_s
-
-    async def rest(self) -> None:
-        await asyncio.sleep(0)
-        self._until_s = time.monotonic() + _TURN_S
+    return web.get(path, handle)
 
 
 async def send_json(request: web.Request, value: object) -> web.StreamResponse:
@@ -63,6 +60,7 @@ async def send(
 ) -> web.StreamResponse:
     """Sends what `fragments` yields, no faster than the client reads."""
     pace = Pace()
+    await pace.rest()
     headers = {"Content-Type": content_type, "Vary": "Accept-Encoding"}
     piece = await _gather(fragments, pace)
     packer = None
@@ -83,6 +81,22 @@ async def send(
     except (ConnectionError, TimeoutError):
         hang_up(request)
     return response
+
+
+async def read_body(request: web.Request) -> bytes:
+    """Raises Refusal if it is too big, too slow or damaged."""
+    too_big = Refusal(413, f"The body is over the limit of {request.client_max_size >> 20} MiB")
+    if (request.content_length or 0) > request.client_max_size:
+        raise too_big
+    try:
+        async with asyncio.timeout(_STALL_S):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_big from None
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {_STALL_S} s") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise Refusal(400, "The body is cut short, or is not encoded as its headers say") from None
 
 
 async def write(response: web.StreamResponse, data: bytes) -> None:

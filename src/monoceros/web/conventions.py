@@ -1,0 +1,63 @@
+"""What every route shares with YuniKorn: errors, redirects, OPTIONS and CORS."""
+
+from html import escape
+from http import HTTPStatus
+
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from monoceros.web.replies import Refusal
+
+_PLAIN = {"Content-Type": "text/plain; charset=utf-8"}
+
+
+@web.middleware
+async def answer_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except Refusal as refusal:
+        return refusal.reply()
+    except web.HTTPNotFound:
+        if path := await _without_last_slash(request):
+            return redirect(request, path)
+        return web.Response(status=404, body=b"404 page not found\n", headers=_PLAIN)
+    except web.HTTPMethodNotAllowed as error:
+        allow = {"Allow": ", ".join(sorted({*error.allowed_methods, hdrs.METH_OPTIONS}))}
+        if request.method == hdrs.METH_OPTIONS:
+            return web.Response(headers=allow)
+        return web.Response(status=405, body=b"Method Not Allowed\n", headers=_PLAIN | allow)
+
+
+async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    headers, path = response.headers, request.path
+    headers["Server"] = "monoceros"
+    headers["X-Content-Type-Options"] = "nosniff"
+    routed = request.match_info.http_exception is None
+    if routed and path.startswith(("/ws/v1/", "/debug/")) and path != "/ws/v1/metrics":
+        posted = request.method == hdrs.METH_POST
+        headers["Access-Control-Allow-Origin"] = "*"
+        headers["Access-Control-Allow-Methods"] = "OPTIONS, POST" if posted else "GET, OPTIONS"
+        headers["Access-Control-Allow-Headers"] = "X-Requested-With,Content-Type,Accept,Origin"
+
+
+def redirect(request: web.Request, raw_path: str) -> web.Response:
+    """To another path with the same query. Only a GET may be told that the move is for good."""
+    moved = request.method in (hdrs.METH_GET, hdrs.METH_HEAD)
+    status = HTTPStatus.MOVED_PERMANENTLY if moved else HTTPStatus.TEMPORARY_REDIRECT
+    url = request.rel_url.with_path(raw_path, encoded=True).with_query(request.query)
+    link = f'<a href="{escape(str(url))}">{status.phrase}</a>.\n\n'
+    return web.Response(
+        status=status, text=link, content_type="text/html", headers={"Location": str(url)}
+    )
+
+
+async def _without_last_slash(request: web.Request) -> str:
+    """That path, if it has a route."""
+    path = request.rel_url.raw_path
+    if not (path.startswith(("/ws/", "/api/", "/debug/")) and path.endswith("/")):
+        return ""
+    if request.method == hdrs.METH_OPTIONS or not path.isascii():
+        return ""
+    shorter = request.clone(rel_url=request.rel_url.with_path(path[:-1], encoded=True))
+    match = await request.app.router.resolve(shorter)
+    return "" if match.http_exception else path[:-1]

@@ -1,0 +1,59 @@
+"""/metrics and /ws/v1/metrics."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from aiohttp import web
+
+from monoceros.runtime import Role, Scheduler
+from monoceros.web.health import Health
+from monoceros.web.metrics.exposition import CONTENT_TYPE, Family, counter, expose, gauge, labelled
+from monoceros.web.metrics.own import own_families
+from monoceros.web.metrics.process import process_families
+from monoceros.web.metrics.yunikorn import yunikorn_families
+from monoceros.web.replies import send
+from monoceros.web.ring import Ring
+
+
+class MetricRoutes:
+    def __init__(self, scheduler: Scheduler, ring: Ring, health: Health) -> None:
+        self._scheduler = scheduler
+        self._ring = ring
+        self._health = health
+        self._in_flight = 0
+        self._scrapes = Counter({"200": 0, "500": 0})
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get(path, self._scrape) for path in ("/metrics", "/ws/v1/metrics")]
+
+    async def _scrape(self, request: web.Request) -> web.StreamResponse:
+        self._in_flight += 1
+        try:
+            response = await send(request, expose(await self._families()), CONTENT_TYPE)
+        except Exception:
+            self._scrapes["500"] += 1
+            raise
+        finally:
+            self._in_flight -= 1
+        self._scrapes["200"] += 1
+        return response
+
+    async def _families(self) -> Iterator[Family]:
+        scheduler = self._scheduler
+        books: Iterable[Family] = ()
+        # A standby's copy of the books would double every sum, and half-built books would mislead.
+        if scheduler.ready and scheduler.role is not Role.STANDBY:
+            books = await yunikorn_families(scheduler.engine.state, scheduler.steps)
+        scrapes = labelled("code", self._scrapes.items())
+        return chain(
+            own_families(scheduler, self._ring, self._health.findings),
+            process_families(scheduler.started_ms),
+            [
+                gauge(
+                    "promhttp_metric_handler_requests_in_flight", "Scrapes now.", self._in_flight
+                ),
+                counter("promhttp_metric_handler_requests_total", "Scrapes answered.", scrapes),
+            ],
+            books,
+        )

@@ -1,0 +1,141 @@
+"""The routes under /ws/v1/partition/{partition}."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from monoceros.config.names import NAMES, QUEUE_NAME
+from monoceros.engine.accounts import Owner
+from monoceros.engine.apps import App
+from monoceros.engine.queues import Queue
+from monoceros.engine.state import State
+from monoceros.engine.transitions import AppState
+from monoceros.runtime import Scheduler
+from monoceros.web.pacing import in_slices
+from monoceros.web.replies import Refusal, json_route
+from monoceros.web.views import applications, nodes, partition, usage
+from monoceros.web.views.queues import Queues
+from monoceros.web.views.shapes import PARTITION, Json
+
+_STATUSES = ("running", "completing", "failing", "resuming", "new", "accepted")
+_BAD_QUEUE_NAME = (
+    "invalid queue name, max 64 characters consisting of alphanumeric characters "
+    "and '-', '_', '#', '@', '/', ':' allowed"
+)
+
+
+class PartitionRoutes:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def routes(self) -> list[web.RouteDef]:
+        views = {
+            "placementrules": self._placement_rules,
+            "queues": self._queues,
+            "queue/{queue}": self._queue,
+            "queue/{queue}/applications": self._queue_applications,
+            "queue/{queue}/applications/{state}": self._queue_applications,
+            "queue/{queue}/application/{application}": self._application,
+            "application/{application}": self._application,
+            "applications/{state}": self._applications,
+            "nodes": self._nodes,
+            "node/{node}": self._node,
+            "usage/users": partial(self._tenants, Owner.USER),
+            "usage/user/{name}": partial(self._tenant, Owner.USER),
+            "usage/groups": partial(self._tenants, Owner.GROUP),
+            "usage/group/{name}": partial(self._tenant, Owner.GROUP),
+        }
+        return [json_route(f"/ws/v1/partition/{{partition}}/{p}", v) for p, v in views.items()]
+
+    async def _placement_rules(self, request: web.Request) -> object:
+        return partition.placement_rules(self._state(request).policy)
+
+    async def _queues(self, request: web.Request) -> object:
+        return Queues(self._state(request)).tree()
+
+    async def _queue(self, request: web.Request) -> object:
+        state = self._state(request)
+        queue, view = _named_queue(state, request), Queues(state)
+        return view.subtree(queue) if "subtree" in request.query else view.one(queue)
+
+    async def _queue_applications(self, request: web.Request) -> object:
+        state = self._state(request)
+        apps = _named_queue(state, request).apps.values()
+        if "state" not in request.match_info:
+            return applications.active_applications(state, apps)
+        if request.match_info["state"].lower() != "active":
+            raise Refusal(400, "Only following application states are allowed: active")
+        return await _with_status(state, apps, request)
+
+    async def _applications(self, request: web.Request) -> object:
+        state = self._state(request)
+        match request.match_info["state"].lower():
+            case "active":
+                return await _with_status(state, state.apps.values(), request)
+            case "rejected":
+                return applications.ended_applications(state, AppState.REJECTED)
+            case "completed":
+                return applications.ended_applications(state, AppState.COMPLETED, AppState.FAILED)
+        allowed = "active, rejected, completed"
+        raise Refusal(400, f"Only following application states are allowed: {allowed}")
+
+    async def _application(self, request: web.Request) -> object:
+        state = self._state(request)
+        apps = _named_queue(state, request).apps if "queue" in request.match_info else state.apps
+        if app := apps.get(request.match_info["application"]):
+            return applications.active(state, app)
+        raise Refusal(404, "Application not found")
+
+    async def _nodes(self, request: web.Request) -> object:
+        return nodes.all_nodes(self._state(request), self._scheduler.settings.cluster_id)
+
+    async def _node(self, request: web.Request) -> object:
+        state = self._state(request)
+        if node := state.fit.nodes.get(request.match_info["node"]):
+            return nodes.one_node(state, node, self._scheduler.settings.cluster_id)
+        raise Refusal(404, "Node not found")
+
+    async def _tenants(self, owner: Owner, _: web.Request) -> object:
+        state = self._scheduler.engine.state
+        return (usage.usage(state, tenant) for tenant in await usage.find_tenants(state, owner))
+
+    async def _tenant(self, owner: Owner, request: web.Request) -> object:
+        state, name = self._scheduler.engine.state, _unescaped(request, "name")
+        if not NAMES[f"{owner}s"].fullmatch(name):
+            raise Refusal(400, f"Invalid {owner} name")
+        if found := await usage.find_tenants(state, owner, name):
+            return usage.usage(state, found[0])
+        raise Refusal(404, f"{owner.title()} not found")
+
+    def _state(self, request: web.Request) -> State:
+        if request.match_info["partition"] != PARTITION:
+            raise Refusal(404, "Partition not found")
+        return self._scheduler.engine.state
+
+
+def _named_queue(state: State, request: web.Request) -> Queue:
+    path = _unescaped(request, "queue")
+    if not all(map(QUEUE_NAME.fullmatch, path.split("."))):
+        raise Refusal(400, _BAD_QUEUE_NAME)
+    if queue := state.queues.by_path.get(path.lower()):
+        return queue
+    raise Refusal(404, "Queue not found")
+
+
+def _unescaped(request: web.Request, key: str) -> str:
+    """YuniKorn unescapes once before routing and once after, so a slash travels as %252F."""
+    text = request.match_info[key]
+    if "/" in text:
+        raise web.HTTPNotFound
+    return unquote(text)
+
+
+async def _with_status(state: State, apps: Iterable[App], request: web.Request) -> Iterator[Json]:
+    if status := request.query.get("status", "").lower():
+        if status not in _STATUSES:
+            raise Refusal(400, f"Only following active statuses are allowed: {','.join(_STATUSES)}")
+        wanted = AppState(status.title())
+        apps = [app async for some in in_slices(apps) for app in some if app.state is wanted]
+    return applications.active_applications(state, apps)

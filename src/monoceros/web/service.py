@@ -1,0 +1,74 @@
+"""The web application: its routes, what it keeps, and which replica answers a request."""
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from monoceros.config.configmaps import MAX_TEXT_BYTES
+from monoceros.runtime import Role, Scheduler
+from monoceros.web import dashboard
+from monoceros.web.auth import Gate
+from monoceros.web.config_routes import ConfigRoutes
+from monoceros.web.conventions import add_headers, answer_errors
+from monoceros.web.event_routes import EventRoutes
+from monoceros.web.health import Health
+from monoceros.web.history import History
+from monoceros.web.metrics.routes import MetricRoutes
+from monoceros.web.own_routes import OwnRoutes
+from monoceros.web.partition_routes import PartitionRoutes
+from monoceros.web.relay import Relay
+from monoceros.web.replies import RETRY_SOON, Refusal
+from monoceros.web.ring import Ring
+from monoceros.web.summary_routes import SummaryRoutes
+
+_DATA = ("/ws/", "/api/", "/debug/", "/metrics")
+"""Everything else is a probe or one of the dashboard's static files, which tell nothing."""
+_ABOUT_THIS_REPLICA = ("/metrics", "/api/v1/status", "/debug/stack", "/ws/v1/stack")
+_NEEDING_NO_BOOKS = ("/ws/v1/metrics", "/ws/v1/config", "/ws/v1/validate-conf")
+
+
+class Service:
+    def __init__(self, scheduler: Scheduler, auth: bool, pin: aiohttp.Fingerprint | None) -> None:
+        self._scheduler = scheduler
+        self._gate = Gate(scheduler.client) if auth else None
+        self._relay = Relay(scheduler, pin)
+        self._config = config = ConfigRoutes(scheduler)
+        self.ring = ring = Ring(lambda: scheduler.settings)
+        self.history = History(scheduler)
+        self.health = Health(scheduler)
+        scheduler.on_records = ring.append
+
+        self.app = web.Application(
+            middlewares=[answer_errors, self._direct], client_max_size=MAX_TEXT_BYTES
+        )
+        self.app.on_response_prepare.append(add_headers)
+        for part in (
+            config,
+            PartitionRoutes(scheduler),
+            EventRoutes(scheduler, ring),
+            SummaryRoutes(scheduler, ring, self.history, self.health, config),
+            MetricRoutes(scheduler, ring, self.health),
+            OwnRoutes(scheduler),
+        ):
+            self.app.add_routes(part.routes())
+        dashboard.add_routes(self.app, scheduler)
+
+    async def close(self) -> None:
+        self.ring.close_streams()
+        self._config.close()
+        await self._relay.close()
+
+    @web.middleware
+    async def _direct(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        path, scheduler = request.path, self._scheduler
+        if request.match_info.http_exception or not path.startswith(_DATA):
+            return await handler(request)
+        if self._gate is not None:
+            await self._gate.admit(request)
+        if path in _ABOUT_THIS_REPLICA:
+            return await handler(request)
+        if not scheduler.ready and path not in _NEEDING_NO_BOOKS:
+            raise Refusal(503, "The scheduler is still listing the cluster", RETRY_SOON)
+        if scheduler.role is Role.STANDBY:
+            return await self._relay.pass_on(request)
+        return await handler(request)
