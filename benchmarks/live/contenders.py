@@ -24,7 +24,7 @@ def start(contender: str, plane: ControlPlane, plan: Plan) -> Child:
         return _start_yunikorn(plane, plan)
     if contender == CEILING:
         script = Path(__file__).with_name("ceiling.py")
-        command = [sys.executable, "-P", script, plane.url, plane.authority]
+        command = [sys.executable, "-P", script, str(plane.port), plane.authority]
         return plane.supervisor.spawn(
             "ceiling", command, clean_environment() | {"TOKEN": plane.api.token}
         )

@@ -14,8 +14,8 @@ from monoceros.sandbox.processes import LOOPBACK
 _PARTITION = "/ws/v1/partition/default"
 _QUEUE = f"{_PARTITION}/queue/root.queue-0000000"
 _APP = "job-0000000"
-PAGE_ROUTES = ("/api/v1/overview",)
-PAGE_INTERVAL_S = 2
+PAGE_INTERVALS_S = {"/api/v1/overview": 2, "/ws/v1/scheduler/healthcheck": 2, "/api/v1/history": 5}
+"""What the dashboard's overview asks for, and how often."""
 ROUTES = (
     "/ws/v1/clusters",
     "/ws/v1/partitions",
@@ -42,7 +42,19 @@ ROUTES = (
     f"{_QUEUE}/applications/active",
     f"{_QUEUE}/application/{_APP}",
     "/debug/fullstatedump",
-    *PAGE_ROUTES,
+    "/api/v1/status",
+    "/api/v1/overview",
+    "/api/v1/history",
+    "/api/v1/queues",
+    "/api/v1/queues/root.queue-0000000",
+    "/api/v1/applications",
+    f"/api/v1/applications/{_APP}",
+    "/api/v1/nodes",
+    "/api/v1/nodes/node-0000000",
+    "/api/v1/nodemap",
+    "/api/v1/configuration",
+    "/api/v1/explain/pods/default/pod-0000000",
+    f"/api/v1/explain/applications/{_APP}",
 )
 _PROBE_ROUTE = "/readyz"
 _PROBE_INTERVAL_S = 0.005
@@ -52,27 +64,29 @@ def longest_pause(scheduler: Scheduler) -> tuple[float, str]:
     """The slowest answer to a trivial request while each route is read, and the route."""
     pauses = []
     for route in ROUTES:
-        with _polling(scheduler, (_PROBE_ROUTE,), _PROBE_INTERVAL_S) as waits_s:
+        with _polling(scheduler, _PROBE_ROUTE, _PROBE_INTERVAL_S) as waits_s:
             _read(scheduler, route)
         pauses.append((max(waits_s), route))
     return max(pauses)
 
 
-def open_page(scheduler: Scheduler) -> contextlib.AbstractContextManager[list[float]]:
-    """The overview's requests. A browser here would take its share of the scheduler's cores."""
-    return _polling(scheduler, PAGE_ROUTES, PAGE_INTERVAL_S)
+@contextlib.contextmanager
+def open_page(scheduler: Scheduler) -> Iterator[None]:
+    """Only its requests: a browser here would take a share of the scheduler's cores."""
+    with contextlib.ExitStack() as stack:
+        for route, every_s in PAGE_INTERVALS_S.items():
+            stack.enter_context(_polling(scheduler, route, every_s))
+        yield
 
 
 @contextlib.contextmanager
-def _polling(
-    scheduler: Scheduler, routes: tuple[str, ...], every_s: float
-) -> Iterator[list[float]]:
+def _polling(scheduler: Scheduler, route: str, every_s: float) -> Iterator[list[float]]:
     waits_s: list[float] = []
     stop = threading.Event()
 
     def poll() -> None:
         while not waits_s or not stop.wait(every_s):
-            waits_s.extend(_read(scheduler, route) for route in routes)
+            waits_s.append(_read(scheduler, route))
 
     with ThreadPoolExecutor(1) as pool:
         poller = pool.submit(poll)

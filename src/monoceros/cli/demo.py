@@ -35,7 +35,8 @@ def demo(
     from monoceros.sandbox.api import CONNECTION_ERRORS
 
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)  # Tidy up as for Ctrl-C.
+        if signal.getsignal(number) is signal.SIG_DFL:  # `nohup` is respected.
+            signal.signal(number, signal.default_int_handler)  # Tidy up as for Ctrl-C.
     terminal = sys.stdout.isatty()
     try:
         run_demo(terminal=terminal, paced=terminal and not fast, simulator=simulator, port=port)

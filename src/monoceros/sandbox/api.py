@@ -114,7 +114,7 @@ class Api:
             raise
         self._idle.append(connection)
         is_json = response.headers.get_content_type() == JSON
-        reply = json.loads(text) if is_json else text
+        reply: Any = json.loads(text) if is_json else text
         if response.status >= 400:
             raise ApiError(response.status, reply.get("message", text) if is_json else text)
         return reply

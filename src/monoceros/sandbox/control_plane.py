@@ -189,7 +189,7 @@ class ControlPlane:
                     raise
                 self.etcd.stop()
                 self._choose_ports()
-        self._first_keys = self._keys() if self._data is None else set()
+        self._first_keys = self._keys()
         self._first_namespaces = self.store.read(_NAMESPACES)
 
     def _start_etcd(self) -> None:
