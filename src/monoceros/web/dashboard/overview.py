@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
-from importlib.metadata import version
 from itertools import islice
 
 from monoceros.engine.apps import EndedApp
@@ -18,8 +17,9 @@ from monoceros.web.dashboard.paging import Json
 from monoceros.web.dashboard.queues import above, describe_queue, status_of
 from monoceros.web.dashboard.rationing import Work
 from monoceros.web.dashboard.waiting import waiting_groups
+from monoceros.web.health import Findings
+from monoceros.web.version import version
 
-VERSION = version("monoceros")
 MAX_QUEUES = 8
 MAX_CAUSES = 12
 MAX_ACTIVITY = 8
@@ -29,7 +29,9 @@ _REJECTIONS_SHOWN_MS = 10 * 60 * 1000
 _WITHOUT_ASK = (Blocker.GATED, Blocker.GROUPS, Blocker.REJECTED, Blocker.MALFORMED)
 
 
-async def overview(scheduler: Scheduler, history: History, work: Work) -> Json:
+async def overview(
+    scheduler: Scheduler, history: History, findings: Findings | None, work: Work
+) -> Json:
     state = scheduler.engine.state
     root = state.queues.root
     causes = await waiting_groups(state, work)
@@ -38,13 +40,14 @@ async def overview(scheduler: Scheduler, history: History, work: Work) -> Json:
     aside = sum(cause["pods"] for cause in causes if cause["blocker"] in _WITHOUT_ASK)
     alerts = [
         *_scheduler_alerts(scheduler),
+        *(_health_alerts(findings) if findings else ()),
         *islice(_stuck_alerts(causes), _MAX_ALERTS_OF_A_KIND),
         *over_maximum[:_MAX_ALERTS_OF_A_KIND],
         *_rejection_alerts(state, scheduler.clock.now_ms()),
     ]
     return {
         "as_of_ms": scheduler.clock.now_ms(),
-        "version": VERSION,
+        "version": version(),
         "role": scheduler.role,
         "binding": not scheduler.why_not_binding,
         "alerts": sorted(alerts, key=lambda alert: alert["severity"] != "error"),
@@ -114,6 +117,16 @@ def _scheduler_alerts(scheduler: Scheduler) -> Iterator[Json]:
         yield _alert("error", title, str(error.problems[0]), configuration=True)
     if scheduler.ready and not scheduler.engine.state.fit.nodes:
         yield _alert("warning", "The cluster has no nodes", "pods will wait until one joins")
+
+
+def _health_alerts(findings: Findings) -> Iterator[Json]:
+    if not findings.healthy:
+        detail = next(iter(findings.faults), "pods that could have been placed were left waiting")
+        yield _alert("error", "The scheduler's check of its own books failed", detail)
+    if nodes := findings.overfilled_nodes:
+        count = "1 node has" if len(nodes) == 1 else f"{len(nodes):,} nodes have"
+        detail = "another scheduler's pods, a resize or a shrunk node can cause that"
+        yield _alert("warning", f"{count} pods beyond capacity", detail, only="overfull")
 
 
 def _stuck_alerts(causes: list[Json]) -> Iterator[Json]:

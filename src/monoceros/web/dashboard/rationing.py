@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar, cast
 
-from monoceros.web.replies import Pace
+from monoceros.web.pacing import Pace
 
 T = TypeVar("T")
 

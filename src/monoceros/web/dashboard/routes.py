@@ -15,15 +15,16 @@ from monoceros.web.dashboard.nodes import Survey
 from monoceros.web.dashboard.overview import overview
 from monoceros.web.dashboard.paging import read_choice, read_count, read_window
 from monoceros.web.dashboard.rationing import Views
-from monoceros.web.replies import Refusal, send_json
+from monoceros.web.health import Health
+from monoceros.web.replies import Refusal, read_body, send_json
 
 HISTORY = web.AppKey("history", History)
 
 
-def add_routes(app: web.Application, scheduler: Scheduler) -> None:
+def add_routes(app: web.Application, scheduler: Scheduler, health: Health | None = None) -> None:
     app[HISTORY] = History(scheduler)
     app.cleanup_ctx.append(_keep_history)
-    files, api = Files(), _Api(scheduler, app[HISTORY])
+    files, api = Files(), _Api(scheduler, app[HISTORY], health)
     app.add_routes(
         [
             web.get("/", files.serve),
@@ -50,15 +51,17 @@ async def _keep_history(app: web.Application) -> AsyncIterator[None]:
 
 
 class _Api:
-    def __init__(self, scheduler: Scheduler, history: History) -> None:
+    def __init__(self, scheduler: Scheduler, history: History, health: Health | None) -> None:
         self._scheduler = scheduler
         self._state = scheduler.engine.state
         self._history = history
+        self._health = health
         self._views = Views()
         self._previewing = asyncio.Lock()
 
     async def overview(self, request: web.Request) -> web.StreamResponse:
-        build = partial(overview, self._scheduler, self._history)
+        findings = self._health and self._health.findings
+        build = partial(overview, self._scheduler, self._history, findings)
         view = await self._views.get("overview", build)
         return await send_json(request, view | {"now_ms": self._scheduler.clock.now_ms()})
 
@@ -116,11 +119,7 @@ class _Api:
         return await send_json(request, configuration.active_configuration(self._scheduler))
 
     async def preview(self, request: web.Request) -> web.StreamResponse:
-        limit = configuration.MAX_PREVIEW_BYTES
-        try:
-            data = await request.clone(client_max_size=limit + 1).read()
-        except web.HTTPRequestEntityTooLarge:
-            raise Refusal(413, f"a preview takes at most {limit // 2**20} MiB") from None
+        data = await read_body(request.clone(client_max_size=configuration.MAX_PREVIEW_BYTES))
         async with self._previewing:
             verdict = await configuration.preview(self._scheduler, data)
         return await send_json(request, verdict)

@@ -1,0 +1,101 @@
+"""The columns of queues, applications and nodes. No cell has a space, so `awk` can cut them."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from monoceros.cli.client.options import Json
+from monoceros.cli.client.printing import Column, age, joined
+from monoceros.model.resources import GPU, MEMORY, PODS, VCORE, format_amount
+
+TITLES = {VCORE: "CPU", MEMORY: "MEMORY", GPU: "GPU"}
+
+
+def queue_columns(rows: Sequence[Json]) -> list[Column]:
+    def quota(name: str) -> Column:
+        fields = ("used", "guaranteed", "maximum")
+        return Column(
+            f"{TITLES[name]}(USED/MIN/MAX)",
+            lambda row: "/".join(
+                _amount(row[field], name, "0" if field == "used" else "-") for field in fields
+            ),
+        )
+
+    return [
+        Column("QUEUE", lambda row: row["path"]),
+        Column("STATUS", lambda row: row["status"] + ",draining" * row["draining"]),
+        *map(quota, _resources(rows, "used", "guaranteed", "maximum")),
+        Column("APPS", lambda row: _of(row["running_applications"], row["max_applications"])),
+        Column("PODS", lambda row: row["used"].get(PODS, 0)),
+        Column("WAITING", lambda row: row["pending"].get(PODS, 0)),
+        Column("TYPE", _queue_type, wide=True),
+        Column("PENDING", lambda row: _amounts(row["pending"]), wide=True),
+        Column("BORROWED", lambda row: _amounts(row["borrowed"]), wide=True),
+    ]
+
+
+def application_columns(rows: Sequence[Json]) -> list[Column]:
+    def used(name: str) -> Column:
+        return Column(TITLES[name], lambda row: _amount(row["used"], name, "0"))
+
+    now_ms = time.time_ns() // 10**6
+    return [
+        Column("NAMESPACE", lambda row: row["namespace"]),
+        Column("APPLICATION", lambda row: row["id"]),
+        Column("QUEUE", lambda row: row["queue"]),
+        Column("STATE", lambda row: row["state"]),
+        Column("PODS", lambda row: row["placed_pods"]),
+        Column("WAITING", lambda row: row["waiting_pods"]),
+        *map(used, _resources(rows, "used")),
+        Column("AGE", lambda row: age(now_ms - row["submitted_ms"])),
+        Column("USER", lambda row: row["user"], wide=True),
+        Column("GANG", lambda row: "yes" if row["gang"] else "no", wide=True),
+        Column("PENDING", lambda row: _amounts(row["pending"]), wide=True),
+    ]
+
+
+def node_columns(rows: Sequence[Json]) -> list[Column]:
+    def room(name: str) -> Column:
+        def cell(row: Json) -> str:
+            if name not in row["capacity"]:
+                return ""
+            return f"{_amount(row['used'], name, '0')}/{_amount(row['capacity'], name, '0')}"
+
+        return Column(TITLES.get(name, name.upper()), cell)
+
+    def unusable(row: Json) -> str:
+        return _amounts({name: found["amount"] for name, found in row["unusable"].items()})
+
+    return [
+        Column("NODE", lambda row: row["name"]),
+        Column("STATUS", _node_status),
+        *map(room, (*_resources(rows, "capacity"), PODS)),
+        Column("UNUSABLE", unusable, wide=True),
+        Column("RESERVED", lambda row: _amounts(row["reserved"]), wide=True),
+        Column("TAINTS", lambda row: ",".join(row["taints"]), wide=True),
+    ]
+
+
+def _resources(rows: Sequence[Json], *fields: str) -> tuple[str, ...]:
+    has_gpus = any(GPU in row[field] for row in rows for field in fields)
+    return (VCORE, MEMORY, GPU) if has_gpus else (VCORE, MEMORY)
+
+
+def _amount(amounts: Mapping[str, int], name: str, absent: str) -> str:
+    return format_amount(name, amounts[name]) if name in amounts else absent
+
+
+def _amounts(amounts: Mapping[str, int]) -> str:
+    return joined({name: format_amount(name, n) for name, n in amounts.items() if name != PODS})
+
+
+def _of(count: int, most: int) -> str:
+    return f"{count}/{most}" if most else str(count)
+
+
+def _queue_type(row: Json) -> str:
+    return ("leaf" if row["leaf"] else "parent") + (",dynamic" if row["dynamic"] else "")
+
+
+def _node_status(row: Json) -> str:
+    flags = [flag for flag in ("cordoned", "overfull", "reserved") if row[flag]]
+    return ",".join(flags) or "schedulable"

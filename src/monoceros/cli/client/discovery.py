@@ -1,0 +1,129 @@
+"""Finds the scheduler's Service through the API server, and a way to it.
+
+The service proxy needs the fewest rights, so it comes first. It drops bearer tokens, so a
+scheduler that asks for one is reached by a port-forward, as is one that the proxy cannot reach.
+"""
+
+from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
+
+import aiohttp
+
+from monoceros.cli.client.endpoint import Endpoint, RemoteError, segment
+from monoceros.cli.client.options import Json, Target
+from monoceros.cli.client.port_forward import PortForward
+from monoceros.kube.credentials import load_credentials
+from monoceros.kube.errors import CredentialsError
+
+HOME = "yunikorn"
+_SERVICE = "yunikorn-service"
+_PORT = "yunikorn-core"
+_LABELS = "app.kubernetes.io/name=monoceros,app.kubernetes.io/component=scheduler"
+_PROBE = "/api/v1/status"
+_OR_SERVER = "or give the scheduler's address with --server"
+
+
+async def discover(
+    session: aiohttp.ClientSession, target: Target, authorization: str, stack: AsyncExitStack
+) -> Endpoint:
+    api = await _api_server(session, target)
+    service = await _find_service(api, target.namespace)
+    namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
+    ports = service["spec"]["ports"]
+    port = next((port for port in ports if port.get("name") == _PORT), ports[0])
+    label = f"the scheduler {namespace}/{name}"
+    for scheme in ("", "https:"):
+        path = f"/api/v1/namespaces/{namespace}/services/{scheme}{name}:{port['port']}/proxy"
+        proxied = replace(api, url=api.url + path, name=label)
+        with suppress(RemoteError):
+            await proxied.get(_PROBE)
+            return proxied
+
+    pod = await _ready_pod(api, service)
+    forward = PortForward(api, namespace, pod["metadata"]["name"], _port_number(pod, port))
+    address = await stack.enter_async_context(forward)
+    # The API server has vouched for the tunnel's far end, so its certificate need not be checked.
+    forwarded = Endpoint(session, f"{'https' if _has_tls(pod) else 'http'}://{address}", label)
+    forwarded = replace(forwarded, tls=False)
+    try:
+        await forwarded.get(_PROBE)
+        return forwarded
+    except RemoteError as error:
+        if error.status != 401:
+            raise RemoteError(forward.failure or str(error)) from error
+    # Anybody may label a Service in a namespace of their own, and must not get tokens that way.
+    if namespace != (target.namespace or HOME):
+        raise RemoteError(
+            f"{label} asks for a token; to send it one, give --scheduler-namespace {namespace}"
+        )
+    own_token = api.authorization if api.authorization.startswith("Bearer ") else ""
+    return replace(forwarded, authorization=authorization or own_token)
+
+
+async def _api_server(session: aiohttp.ClientSession, target: Target) -> Endpoint:
+    try:
+        found = await load_credentials(target.kubeconfig and target.kubeconfig.expanduser())
+        tls = found.tls_context()
+    except CredentialsError as error:
+        raise RemoteError(f"{error}, {_OR_SERVER}") from error
+    name = f"the API server at {found.server}"
+    return Endpoint(
+        session, found.server, name, found.authorization, tls, found.server_name, found.proxy
+    )
+
+
+async def _find_service(api: Endpoint, namespace: str) -> Json:
+    services = f"/api/v1/namespaces/{segment(namespace or HOME)}/services"
+    found: list[Json] = []
+    refusal = None
+    try:
+        return await api.get(f"{services}/{_SERVICE}")
+    except RemoteError as error:
+        if error.status not in (403, 404):
+            raise
+        refusal = error if error.status == 403 else None
+    with suppress(RemoteError):
+        listed = await api.get(services if namespace else "/api/v1/services", labelSelector=_LABELS)
+        found = listed["items"]
+    # A shadow has a Service of another name, and is the second choice.
+    found = [each for each in found if each["metadata"]["name"] == _SERVICE] or found
+    if len(found) > 1:
+        places = ", ".join(sorted(each["metadata"]["namespace"] for each in found))
+        raise RemoteError(f"there are schedulers in {places}; pick one with --scheduler-namespace")
+    if not found:
+        raise refusal or RemoteError(
+            f"{api.name} has no scheduler's Service in the namespace {namespace or HOME}; "
+            f"name another with --scheduler-namespace, {_OR_SERVER}"
+        )
+    return found[0]
+
+
+async def _ready_pod(api: Endpoint, service: Json) -> Json:
+    namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
+    selector = ",".join(map("=".join, service["spec"].get("selector", {}).items()))
+    if selector:
+        pods = await api.get(f"/api/v1/namespaces/{namespace}/pods", labelSelector=selector)
+        for pod in pods["items"]:
+            conditions = {c["type"]: c["status"] for c in pod["status"].get("conditions", ())}
+            if conditions.get("Ready") == "True" and "deletionTimestamp" not in pod["metadata"]:
+                return dict(pod)
+    raise RemoteError(f"the Service {namespace}/{name} has no ready pod")
+
+
+def _port_number(pod: Json, service_port: Json) -> int:
+    wanted = service_port.get("targetPort", service_port["port"])
+    if isinstance(wanted, int):
+        return wanted
+    for container in pod["spec"]["containers"]:
+        for port in container.get("ports", ()):
+            if port.get("name") == wanted:
+                return int(port["containerPort"])
+    raise RemoteError(f"the pod {pod['metadata']['name']} has no port named {wanted}")
+
+
+def _has_tls(pod: Json) -> bool:
+    return any(
+        word.startswith("--tls-cert")
+        for container in pod["spec"]["containers"]
+        for word in (*container.get("command", ()), *container.get("args", ()))
+    )

@@ -1,0 +1,101 @@
+"""One address that answers JSON, and each way that it can fail, as a sentence."""
+
+import json
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlencode
+
+import aiohttp
+from yarl import URL
+
+from monoceros.cli.client.options import Json
+
+CONNECT_TIMEOUT_S = 10
+_TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=30)
+_MAX_QUOTED = 300
+
+
+class RemoteError(Exception):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        """0 if there was no usable reply."""
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    session: aiohttp.ClientSession
+    url: str
+    name: str
+    """For messages, such as `the scheduler at http://localhost:9080`."""
+    authorization: str = field(default="", repr=False)
+    tls: ssl.SSLContext | bool = True
+    server_name: str | None = None
+    proxy: str | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": self.authorization} if self.authorization else {}
+
+    def address(self, path: str, query: Mapping[str, object]) -> URL:
+        given = {name: value for name, value in query.items() if value != ""}
+        return URL(f"{self.url}{path}?{urlencode(given, errors='replace')}", encoded=True)
+
+    async def get(self, path: str, **query: object) -> Json:
+        """Raises RemoteError. Names in `path` go through `segment`."""
+        try:
+            async with self.session.get(
+                self.address(path, query),
+                headers=self.headers,
+                ssl=self.tls,
+                server_hostname=self.server_name,
+                proxy=self.proxy,
+                timeout=_TIMEOUT,
+            ) as response:
+                status, body = response.status, await response.read()
+        except (aiohttp.ClientError, OSError) as error:
+            raise RemoteError(f"cannot reach {self.name}: {cause_of(error)}") from error
+        return self._read(status, body)
+
+    def _read(self, status: int, body: bytes) -> Json:
+        try:
+            document = json.loads(body)
+        except (ValueError, RecursionError):
+            document = None
+        if status < 300 and isinstance(document, dict):
+            return document
+        message = document.get("message") if isinstance(document, dict) else None
+        if status == 401:
+            advice = "refused the token" if self.authorization else "needs a token: give --token"
+            raise RemoteError(f"{self.name} {advice}", status)
+        if status in (400, 404) and message:
+            raise RemoteError(str(message)[:_MAX_QUOTED], status)
+        if status < 300 or status == 404:
+            raise RemoteError(f"{self.name} does not answer as Monoceros does (HTTP {status})")
+        detail = f": {str(message)[:_MAX_QUOTED]}" if message else ""
+        raise RemoteError(f"{self.name} answered HTTP {status}{detail}", status)
+
+
+def segment(name: str) -> str:
+    return quote(name, safe="", errors="replace")
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = getattr(error.certificate_error, "verify_message", "").rstrip(".")
+        return f"its certificate is not trusted ({reason}); see --certificate-authority"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the TLS handshake failed; does it speak http?"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its name does not resolve"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection; does it speak https?"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"HTTP {error.status}"
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    return str(error)

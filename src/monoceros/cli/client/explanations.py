@@ -1,0 +1,88 @@
+"""An explanation as lines of text: the answer first, then the evidence."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+
+from monoceros.cli.client.options import Json
+from monoceros.cli.client.printing import age, counted, one_line
+from monoceros.model.resources import format_amount, format_resources, freeze
+
+_INDENT = "  "
+
+
+def describe(explanation: Json) -> list[str]:
+    lines = _pod(explanation) if "blocker" in explanation else _application(explanation)
+    return [one_line(line) for line in lines]
+
+
+def _pod(pod: Json) -> Iterator[str]:
+    yield f"Pod {pod['namespace']}/{pod['name']} is {pod['state']}"
+    yield pod["summary"]
+    yield from _facts(
+        Application=pod["application"],
+        Queue=pod["queue"],
+        User=pod["user"],
+        Request=_amounts(pod["request"]),
+        Node=pod["node"],
+    )
+    yield from _evidence(pod)
+    yield from _history(pod["history"])
+
+
+def _application(app: Json) -> Iterator[str]:
+    yield f"Application {app['application']} is {app['state']}"
+    yield app["summary"]
+    pods = ", ".join(f"{count:,} {state}" for state, count in app["pods"].items())
+    yield from _facts(Namespace=app["namespace"], Queue=app["queue"], User=app["user"], Pods=pods)
+    for count, pod in app["waiting"]:
+        yield ""
+        yield f"{counted(count, 'pod')} like {pod['name']} ({_amounts(pod['request'])})"
+        yield from (line and _INDENT + line for line in (pod["summary"], *_evidence(pod)))
+    yield from _history(app["history"])
+
+
+def _evidence(pod: Json) -> Iterator[str]:
+    yield from _section(f"Limit of {pod['account']}", map(_shortfall, pod["shortfalls"]))
+    missing = pod["missing_members"].items()
+    yield from _section("Missing gang members", (f"{n:,} in task group {g}" for g, n in missing))
+    if nodes := pod["nodes"]:
+        causes = (f"{cause['nodes']:,} {cause['message']}" for cause in nodes["causes"])
+        yield from _section(f"Of {counted(nodes['total_nodes'], 'node')}", causes)
+        if nearest := nodes["nearest"]:
+            lines = [f"{nearest['node']} {nearest['message']}"]
+            yield from _section("Nearest miss", [*lines, *map(_shortfall, nearest["shortfalls"])])
+    yield from _section("Who holds the room", map(_holder, pod["holders"]))
+    yield from _section("Preemption", filter(None, [pod["preemption"]]))
+    yield from _section("What would help", (f"- {remedy}" for remedy in pod["remedies"]))
+
+
+def _facts(**facts: str) -> Iterator[str]:
+    yield ""
+    yield from (f"{name + ':':<13}{value}" for name, value in facts.items() if value)
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    body = [_INDENT + line for line in lines]
+    return ["", f"{title}:", *body] if body else []
+
+
+def _shortfall(short: Json) -> str:
+    name = short["resource"]
+    wanted, free, limit = (format_amount(name, short[key]) for key in ("wanted", "free", "limit"))
+    return f"{name}: {wanted} wanted, {free} free of {limit}"
+
+
+def _holder(holder: Json) -> str:
+    where = f" in {holder['queue']}" if holder["queue"] else " (foreign)"
+    pods = f"{counted(holder['pods'], 'pod')}, " if holder["pods"] else ""
+    return f"{holder['name']}{where}: {pods}{_amounts(holder['resources'])}"
+
+
+def _history(happenings: Iterable[Json]) -> list[str]:
+    now_ms = time.time_ns() // 10**6
+    lines = (f"{age(now_ms - each['at_ms']):>4} ago  {each['message']}" for each in happenings)
+    return _section("History", lines)
+
+
+def _amounts(amounts: Mapping[str, int]) -> str:
+    return format_resources(freeze(amounts))

@@ -1,0 +1,142 @@
+"""`monoceros queues`, `apps` and `nodes`."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import typer
+
+from monoceros.cli.client import columns
+from monoceros.cli.client.options import (
+    Authority,
+    Json,
+    Kubeconfig,
+    SchedulerNamespace,
+    Server,
+    Target,
+    Token,
+)
+from monoceros.cli.client.printing import Column, Output, print_document, table
+
+_EVERYTHING = 1_000_000
+
+Search = Annotated[str, typer.Argument(metavar="[TEXT]", help="Only those with this in the name.")]
+Format = Annotated[
+    Output | None,
+    typer.Option("--output", "-o", case_sensitive=False, help="Else a table."),
+]
+Limit = Annotated[
+    int, typer.Option(min=0, max=_EVERYTHING, metavar="N", help="At most this many; 0 for all.")
+]
+
+
+def queues(
+    search: Search = "",
+    output: Format = None,
+    server: Server = "",
+    token: Token = "",
+    authority: Authority = None,
+    kubeconfig: Kubeconfig = None,
+    scheduler_namespace: SchedulerNamespace = "",
+) -> None:
+    """List the queues, with their use, guarantee (MIN) and maximum.
+
+    \b
+    Examples:
+      monoceros queues
+      monoceros queues root.research -o wide
+      monoceros queues --server http://127.0.0.1:9080 -o json
+    """
+    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
+    _list(target, "queues", columns.queue_columns, output, 0, search=search)
+
+
+def apps(
+    search: Search = "",
+    namespace: Annotated[
+        str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace's.")
+    ] = "",
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="Every namespace's: the default.")
+    ] = False,
+    queue: Annotated[
+        str, typer.Option("--queue", "-q", metavar="PATH", help="Only in or under this queue.")
+    ] = "",
+    user: Annotated[str, typer.Option(metavar="NAME", help="Only this user's.")] = "",
+    state: Annotated[
+        str,
+        typer.Option(metavar="WHICH", help="active, waiting, ended, all, or one such as Running."),
+    ] = "active",
+    sort: Annotated[
+        str, typer.Option(metavar="KEY", help="oldest, newest, name, waiting, cpu, memory or gpu.")
+    ] = "oldest",
+    limit: Limit = 0,
+    output: Format = None,
+    server: Server = "",
+    token: Token = "",
+    authority: Authority = None,
+    kubeconfig: Kubeconfig = None,
+    scheduler_namespace: SchedulerNamespace = "",
+) -> None:
+    """List the applications.
+
+    \b
+    Examples:
+      monoceros apps --state waiting
+      monoceros apps -q root.research --sort gpu --limit 10
+      monoceros apps spark -n etl -o yaml
+    """
+    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
+    filters = {"namespace": "" if all_namespaces else namespace, "queue": queue, "user": user}
+    filters |= {"search": search, "state": state, "sort": sort}
+    _list(target, "applications", columns.application_columns, output, limit, **filters)
+
+
+def nodes(
+    search: Annotated[
+        str, typer.Argument(metavar="[TEXT]", help="Part of a name, or a label as KEY=VALUE.")
+    ] = "",
+    only: Annotated[
+        str, typer.Option(metavar="WHICH", help="all, unusable, cordoned, reserved or overfull.")
+    ] = "all",
+    sort: Annotated[str, typer.Option(metavar="KEY", help="name, fullest or emptiest.")] = "name",
+    limit: Limit = 0,
+    output: Format = None,
+    server: Server = "",
+    token: Token = "",
+    authority: Authority = None,
+    kubeconfig: Kubeconfig = None,
+    scheduler_namespace: SchedulerNamespace = "",
+) -> None:
+    """List the nodes, with what every scheduler's pods use of their capacity.
+
+    \b
+    Examples:
+      monoceros nodes --sort fullest --limit 20
+      monoceros nodes --only unusable -o wide
+      monoceros nodes topology.kubernetes.io/zone=a -o json
+    """
+    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
+    _list(target, "nodes", columns.node_columns, output, limit, search=search, only=only, sort=sort)
+
+
+def _list(
+    target: Target,
+    kind: str,
+    columns_for: Callable[[Sequence[Json]], list[Column]],
+    output: Output | None,
+    limit: int,
+    **query: str,
+) -> None:
+    from monoceros.cli.client.connection import ask
+
+    page = ask(target, lambda api: api.get(f"/api/v1/{kind}", limit=limit or _EVERYTHING, **query))
+    rows, total = page["items"], page["total"]
+    if output is Output.JSON or output is Output.YAML:
+        print_document({"total": total, "items": rows}, output)
+    elif not rows:
+        print(f"No {kind} found.", file=sys.stderr)
+    else:
+        print("\n".join(table(columns_for(rows), rows, wide=output is Output.WIDE)))
+        if len(rows) < total:
+            print(f"{len(rows):,} of {total:,} {kind} shown.", file=sys.stderr)

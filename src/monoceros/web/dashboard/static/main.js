@@ -1,0 +1,87 @@
+// Loads the page that the address names, and keeps it up to date.
+//
+// A page is a module with `title(route)`, `load(route)`, and `view(data, route, overview)`.
+
+import { ApiError, get } from "./api.js";
+import { h, update } from "./dom.js";
+import { applyTheme, navigation, onKey, tokenPrompt } from "./frame.js";
+import * as application from "./pages/application.js";
+import * as applications from "./pages/applications.js";
+import * as configuration from "./pages/configuration.js";
+import * as node from "./pages/node.js";
+import * as nodes from "./pages/nodes.js";
+import * as overview from "./pages/overview.js";
+import * as pod from "./pages/pod.js";
+import * as queues from "./pages/queues.js";
+import { empty, link } from "./parts.js";
+import { current, href } from "./route.js";
+import { duration, sentence, setClock } from "./units.js";
+
+const PERIOD_MS = 2000;
+const LISTS = new Map(Object.entries({ "": overview, overview, queues, applications, nodes, configuration }));
+const DETAILS = new Map(Object.entries({ applications: application, nodes: node, pods: pod }));
+const missing = {
+  title: () => "Not found",
+  load: () => Promise.reject(new ApiError(404, "the dashboard has no such page")),
+};
+
+const [top, notice, main] = ["top", "notice", "page"].map((id) => document.getElementById(id));
+const pageOf = ({ section, name }) => (name ? DETAILS : LISTS).get(section) ?? missing;
+const placeOf = ({ section, name }) => `${section}/${name}`;
+const needsToken = (error) => [401, 403].includes(error?.status);
+const isOutage = (error) => error !== undefined && !(error.status >= 400 && error.status < 500);
+
+let shown = { route: current() };
+let timer;
+let round = 0;
+
+async function refresh() {
+  clearTimeout(timer);
+  const mine = ++round;
+  const route = current();
+  if (placeOf(route) !== placeOf(shown.route)) {
+    shown = { ...shown, route, data: undefined, error: undefined };
+    draw();
+    scrollTo(0, 0);
+  }
+  const [cluster, page] = await Promise.allSettled([get(["overview"]), pageOf(route).load(route)]);
+  if (mine !== round) return;
+  if (cluster.value) setClock(cluster.value.now_ms);
+  const error = cluster.reason ?? page.reason;
+  shown = isOutage(error)
+    ? { ...shown, error }
+    : { route, error, overview: cluster.value, data: page.value, atMs: Date.now() };
+  if (!needsToken(error) && !document.hidden) timer = setTimeout(refresh, PERIOD_MS);
+  draw();
+}
+
+function draw() {
+  const { route, error, data, atMs } = shown;
+  const outage = isOutage(error);
+  document.title = `${pageOf(route).title(route)} · Monoceros`;
+  update(top, navigation(route.section, shown.overview, !outage));
+  const age = data ? ` This is how things stood ${duration(Date.now() - atMs)} ago.` : "";
+  update(notice, outage && h("p", sentence(error.message), h("span", { "aria-hidden": "true" }, age), " Trying again…"));
+  main.classList.toggle("stale", outage);
+  update(main, h("div.content", { key: placeOf(route) }, content()));
+}
+
+function content() {
+  const { route, error, data } = shown;
+  if (needsToken(error)) return tokenPrompt(error);
+  if (data) return pageOf(route).view(data, route, shown.overview);
+  if (isOutage(error)) return h("div.card", empty("No connection to the scheduler", "This page fills in once it is back."));
+  if (error) {
+    const back = LISTS.has(route.section) ? route.section : "";
+    return h("div.card", empty(sentence(error.message), link(href(back), `Go to ${back || "the overview"}`)));
+  }
+  return h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
+}
+
+addEventListener("hashchange", refresh);
+addEventListener("redraw", draw);
+addEventListener("resize", draw);
+addEventListener("keydown", onKey);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+applyTheme();
+refresh();
