@@ -115,6 +115,7 @@ class World(VirtualCluster):
         """Like `pod`, but the engine has not heard yet."""
         name = name or f"pod-{next(self._names)}"
         path = queue if queue.startswith("root.") or not queue else f"root.{queue}"
+        path = fields.pop("requested", path)
         pod = Pod(name, "default", name, amounts(cpu, memory, gpu), self.now_ms // 1000 * 1000)
         if lasts_s is not None:
             self.kubelets.durations_ms[name] = lasts_s * 1000

@@ -106,8 +106,9 @@ def _audit_accounts(state: State) -> Iterator[str]:
     for claim in state.ledger.claims.values():
         for account in claim.accounts[1:]:
             add_to(fresh[account].used, claim.pod.request)
-            add_to(fresh[account].leaving, claim.pod.request, claim.leaving)
-            add_to(fresh[account].overdue, claim.pod.request, claim.overdue)
+            if claim.leaving:
+                add_to(fresh[account].leaving, claim.pod.request)
+                add_to(fresh[account].overdue, claim.pod.request, claim.overdue)
     for holds in state.ledger.holds_on.values():
         for hold in holds:
             for account in hold.accounts:
@@ -117,9 +118,9 @@ def _audit_accounts(state: State) -> Iterator[str]:
             fresh[account].running_apps += app.counted
     for account, expected in fresh.items():
         for part in ("used", "held", "leaving", "overdue"):
-            yield from _compare(
-                f"{part} of {account}", getattr(account, part), getattr(expected, part)
-            )
+            kept, due = getattr(account, part), getattr(expected, part)
+            if kept != due and (due or any(kept.values())):
+                yield from _compare(f"{part} of {account}", kept, due)
         if account.running_apps != expected.running_apps:
             yield f"The count of running applications of {account} is wrong."
     for queue in queues:
@@ -159,5 +160,5 @@ def _sum(parts: Iterable[Totals]) -> Totals:
 
 
 def _compare(what: str, kept: Totals, expected: Totals) -> Iterator[str]:
-    if freeze(kept) != freeze(expected):
+    if kept != expected and freeze(kept) != freeze(expected):
         yield f"{what} is {dict(freeze(kept))}, but should be {dict(freeze(expected))}."

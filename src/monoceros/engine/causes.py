@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang
+from monoceros.engine.fit.diagnosis import singular
 from monoceros.engine.gangs import placing
 from monoceros.engine.ledger import Trial
 from monoceros.engine.parking import Obstacle, Wait
@@ -156,7 +157,8 @@ def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> W
 
 def describe(diagnosis: Diagnosis) -> str:
     causes = ", ".join(
-        f"{cause.nodes} {cause.message}" for cause in diagnosis.causes[:MAX_CAUSES_SHOWN]
+        f"{cause.nodes} {singular(cause.message) if cause.nodes == 1 else cause.message}"
+        for cause in diagnosis.causes[:MAX_CAUSES_SHOWN]
     )
     text = f"0 of {diagnosis.total_nodes} nodes fit: {causes}"
     nearest = diagnosis.nearest

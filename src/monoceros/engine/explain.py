@@ -158,8 +158,9 @@ def _preemption(state: State, ask: Ask, why: Why) -> str:
             pass
         if eviction := search.solve(asks):
             count = len({claim for victim in eviction.victims for claim in victim.claims})
-            wait_s = -((state.now_ms - askers.due_ms(asks)) // 1000)
-            when = f"once its preemption delay ends in {wait_s} s" if wait_s > 0 else "shortly"
+            delay_s = ask.app.queue.behaviour.preemption_delay_ms / 1000
+            delayed = askers.due_ms(asks) > state.now_ms
+            when = f"once it is {delay_s:g} s old (preemption.delay)" if delayed else "shortly"
             return f"preemption will make room {when}, by evicting {count} pod{'s' * (count != 1)}"
     return (
         "preemption cannot help: the pods in its way have a higher priority, are within their own "

@@ -71,6 +71,13 @@ def dequeue(state: State, ask: Ask) -> None:
     state.backlog.remove(ask)
 
 
+def requeue(state: State, ask: Ask) -> None:
+    """Offer a waiting ask afresh, cutting short any back-off."""
+    dequeue(state, ask)
+    state.duties.cancel(Timer.RETRY_BIND, ask.pod.uid)
+    enqueue(state, ask)
+
+
 def reshape(state: State, ask: Ask, pod: Pod) -> None:
     """A waiting pod's request, labels or constraints have changed."""
     dequeue(state, ask)

@@ -24,10 +24,14 @@ def try_holder(state: State, promise: Promise) -> None:
     if refusal(ask.app, ask.pod.request):
         drop_promise(state, promise)  # No room is kept for a pod that could not use it.
         return
-    with state.ledger.trial() as trial:
-        trial.lift(promise.holds[0])
-        on_own_node = fit.fits(shape, promise.node)
-        node = promise.node if on_own_node else fit.choose(shape)
+    # Its own hold is exactly its request, so that node has room once nothing there is negative.
+    free = fit.free(promise.node)
+    on_own_node = all(free.get(name, -1) >= 0 for name, _ in ask.pod.request)
+    if on_own_node:
+        with state.ledger.trial() as trial:
+            trial.lift(promise.holds[0])
+            on_own_node = fit.fits(shape, promise.node)
+    node = promise.node if on_own_node else fit.choose(shape)
     first = state.promises.pools[shape][ask.app.queue].first()
     if node is None:
         fit.park(shape)

@@ -3,9 +3,8 @@
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import stamp_of
-from monoceros.engine.lifecycle import dequeue, drop_promise, enqueue
+from monoceros.engine.lifecycle import drop_promise, requeue
 from monoceros.engine.state import State
-from monoceros.engine.timers import Timer
 from monoceros.engine.transitions import WAITING, AppState
 from monoceros.model.effects import SetStamp
 from monoceros.model.pod import GangSpec, GangStamp
@@ -149,9 +148,7 @@ def recall_asks(state: State, app: App) -> None:
     """Bring the application's waiting asks back from ordinary scheduling."""
     for ask in list(app.asks.values()):
         if ask.state in WAITING:
-            dequeue(state, ask)
-            state.duties.cancel(Timer.RETRY_BIND, ask.pod.uid)
-            enqueue(state, ask)
+            requeue(state, ask)
 
 
 def announce(state: State, app: App, action: str, message: str, *, warning: bool = False) -> None:

@@ -5,7 +5,7 @@ from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import unclaim
 from monoceros.engine.gangs import membership, placeholders, placing, replacement
 from monoceros.engine.gangs.membership import announce
-from monoceros.engine.lifecycle import delete, dismiss, drop_promise
+from monoceros.engine.lifecycle import delete, dismiss, drop_promise, requeue
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
@@ -172,6 +172,9 @@ def _hold_what_is_owed(state: State, app: App, gang: Gang, slots: Slots) -> None
         delete(state, ask, Cause.TIMEOUT, "Its room is no longer needed")
     placed = sum(ask.state is not AskState.PENDING for ask in slots.placeholders)
     _keep_vacancies(state, app, slots, slots.owed - placed)
+    for ask in pending if slots.vacancies else ():
+        if ask.state is AskState.PENDING and ask not in gang.waiting:
+            requeue(state, ask)  # It came before the room that it stands for was vacated.
     _make_missing(state, app, gang, slots, slots.owed - len(slots.placeholders))
 
 

@@ -1,0 +1,86 @@
+"""An explanation names the real blocker with its numbers, and changes nothing."""
+
+from monoceros.engine.explain import explain_app
+from monoceros.model.cluster import Taint
+from monoceros.model.explanation import Shortfall
+from tests.support.world import World, queue, queues
+
+
+def test_a_quota_is_named_with_who_holds_it_and_what_would_help():
+    world = World(queues(queue("org", queue("a"), queue("b"), maximum=3)))
+    world.node("n1", cpu=9)
+    world.pods(2, queue="org.b", app="hog")
+
+    why = world.explain(world.pod(queue="org.a", cpu=2))
+
+    assert (why.blocker, why.account) == ("queue-quota", "queue root.org")
+    assert why.shortfalls == (Shortfall("vcore", 2000, 1000, 3000),)
+    assert [(each.name, each.queue, each.pods) for each in why.holders] == [
+        ("hog", "root.org.b", 2)
+    ]
+    assert why.remedies[0] == "Raise the vcore maximum of queue root.org to 4."
+
+
+def test_a_user_limit_is_named():
+    world = World(queues(queue("a", extra="limits: [{users: [sue], maxresources: {vcore: 1}}]")))
+
+    why = world.explain(world.pod(user="sue", cpu=2))
+
+    assert why.blocker == "user-quota"
+    assert "limit of user sue in root.a" in why.summary
+
+
+def test_nodes_are_counted_by_cause_with_the_nearest_miss():
+    world = World()
+    world.node("tainted", taints=(Taint("dedicated"),))
+    for name, used in (("n1", 3), ("n2", 2)):
+        world.node(name)
+        world.pod(f"on-{name}", cpu=used, ours=False, node=name)
+
+    why = world.explain(world.pod(cpu=3))
+
+    assert {(c.constraint, c.key, c.nodes) for c in why.nodes.causes} == {
+        ("resources", "vcore", 2),
+        ("taint", "dedicated", 1),
+    }
+    assert (why.nodes.nearest.node, why.holders[0].name) == ("n2", "default/on-n2")
+    assert "no guarantee" in why.preemption
+    assert why.remedies[0] == "Free vcore 1 on node n2."
+
+
+def test_coming_preemption_is_foretold_and_the_victim_gets_its_history():
+    world = World(queues(queue("a"), queue("b", guaranteed=4)))
+    world.node("n1")
+    victim, asker = world.pod(cpu=4), world.pod(queue="b")
+    world.wait(10)
+    assert "30 s old (preemption.delay), by evicting 1 pod." in world.explain(asker).preemption
+    world.wait(21)
+    assert world.explain(asker).blocker == "victims"
+
+    world.wait(30)
+
+    story = [happening.message for happening in world.explain(victim).history]
+    assert story[1] == "Placed on node n1"
+    assert story[-1].startswith(f"Ended: Preempted by {asker}")
+
+
+def test_a_gang_names_its_missing_members_and_how_many_fit():
+    world = World()
+    world.node("n1")
+    [first] = world.members("job", 6, create=1)
+    assert world.explain(first).missing_members == {"workers": 5}
+
+    world.wait(2)
+
+    why = explain_app(world.state, "job")
+    assert "needs 6 pods placed together (vcore 6) and only 4 fit" in why.summary
+    assert why.pods == {"Pending": 1, "Placeholder": 5}
+
+
+def test_rejected_and_gated_pods_are_explained_and_unknown_ones_are_not():
+    world = World()
+    rejected, gated = world.pod(queue="missing"), world.pod(gated=True)
+
+    assert "no placement rule matched" in world.explain(rejected).summary
+    assert "no placement rule matched" in explain_app(world.state, rejected).summary
+    assert (world.explain(gated).blocker, world.explain("nothing")) == ("gated", None)

@@ -1,0 +1,388 @@
+"""Gangs: whole or nothing, placeholders, timeouts and restarts."""
+
+import pytest
+
+from monoceros.model.cluster import Node
+from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector
+from monoceros.model.effects import Bind, CreatePlaceholder, DeletePod, FailPod
+from monoceros.model.inputs import BindFinished, Outcome, PlaceholderFailed
+from monoceros.model.pod import Notice
+from tests.support.world import World, amounts, gang, group, queue, queues
+
+
+def cluster(*cores, config=None, **options):
+    world = World(config, **options)
+    for index, cpu in enumerate(cores, 1):
+        world.node(f"n{index}", cpu=cpu, labels={"host": f"n{index}"})
+    return world
+
+
+def held(cpu=2, **options):
+    """A gang of three on a node that it fills: one member runs, and two have placeholders."""
+    world = cluster(3 * cpu)
+    [world.first] = world.members("job", 3, cpu=cpu, create=1, **options)
+    world.wait(1)
+    assert [pod.node for pod in world.placeholders()] == ["n1", "n1"]
+    return world
+
+
+def member(world, cpu=2):
+    return world.pod(app="job", task_group="workers", cpu=cpu)
+
+
+def states(world, app="job"):
+    return [state for _, state in world.state.apps[app].state_log]
+
+
+def test_members_that_exist_are_bound_with_no_placeholder():
+    world = cluster(4)
+    members = world.members("job", 4)
+
+    assert (world.bound(members), world.emitted(CreatePlaceholder)) == (members, [])
+
+
+def test_two_gangs_never_each_hold_a_part():
+    world = cluster()
+    first, second = world.members("first", 3), world.members("second", 3)
+    world.node("n1")
+    world.wait(10)
+    assert world.bound(first + second) == first
+
+    world.finish(*first)
+
+    assert world.bound(second) == second
+
+
+def test_members_are_packed_when_spreading_them_would_leave_no_room():
+    world = cluster(4, 4)
+    spec = gang(group("small", 2, 2), group("large", 1, 4))
+    pods = [
+        world.create(app="job", gang=spec, task_group=name, cpu=cpu)
+        for name, cpu in (("small", 2), ("small", 2), ("large", 4))
+    ]
+    world.settle()
+
+    assert world.bound(pods) == pods
+
+
+def test_filters_apply_among_the_members():
+    world = cluster(8, 8)
+    each_other = PodTerm("host", Selector((Requirement("job", "Exists"),)), ("default",))
+    apart = {"labels": {"job": "x"}, "constraints": Constraints(anti_affinity=(each_other,))}
+    members = world.members("job", 3, **apart)
+    world.wait(10)
+    assert (world.bound(members), world.flagged(members)) == ([], members)
+
+    world.node("n3", labels={"host": "n3"})
+
+    assert sorted(map(world.node_of, members)) == ["n1", "n2", "n3"]
+
+
+def test_a_gang_beyond_a_user_limit_or_the_cluster_holds_up_nobody():
+    limits = "limits: [{users: [sue], maxresources: {vcore: 2}}]"
+    world = cluster(4, config=queues(queue("a", extra=limits)))
+    limited, huge = world.members("limited", 3, user="sue"), world.members("huge", 5)
+    world.wait(2000)
+
+    assert len(world.bound(world.pods(4))) == 4
+    assert (world.bound(limited + huge), world.flagged(limited + huge)) == ([], huge)
+
+
+def test_small_jobs_cannot_keep_a_gang_from_its_quota():
+    world = cluster(100, config=queues(queue("a", maximum=4)))
+    for seconds in range(10, 14):
+        world.pod(lasts_s=seconds)
+    members = world.members("job", 4)
+    world.pods(20, lasts_s=10)
+
+    world.wait(13)
+
+    assert world.bound(members) == members
+
+
+def test_a_more_urgent_pod_may_use_gathered_room():
+    world = cluster(4)
+    world.pods(3)
+    world.members("job", 4)
+    world.wait(3)
+
+    equal, urgent = world.pod(), world.pod(priority=1)
+    world.wait(1)
+
+    assert world.bound([equal, urgent]) == [urgent]
+
+
+@pytest.mark.parametrize(
+    ("leaf", "cause"),
+    [(queue("a", maximum=2), "maximum"), (queue("a", application_sort_policy="fair"), "fifo")],
+)
+def test_a_gang_that_its_queue_could_never_run_is_rejected(leaf, cause):
+    world = cluster(4, config=queues(leaf))
+    [first] = world.members("job", 3, create=1)
+
+    assert cause in world.events(first, "ApplicationFailed")[0]
+
+
+def test_a_malformed_declaration_is_reported_and_the_pod_runs_alone():
+    world = cluster(4)
+    pod = world.pod(notices=(Notice("GangScheduling", "minMember is missing", "TaskGroupsError"),))
+
+    assert world.events(pod, "TaskGroupsError") == ["minMember is missing"]
+    assert world.node_of(pod) == "n1"
+
+
+def test_gangs_can_be_turned_off():
+    world = cluster(2, gangs=False)
+
+    assert len(world.bound(world.members("job", 3))) == 2
+
+
+def test_no_member_is_bound_until_the_placeholders_are():
+    world = cluster(4)
+    world.link.holding = (Bind,)
+    [first] = world.members("job", 3, create=1)
+    world.wait(5)
+    assert [bind.pod.placeholder for bind in world.emitted(Bind)] == [True, True]
+
+    world.link.flush()
+    world.settle()
+
+    assert world.node_of(first) == "n1"
+
+
+def test_a_waiting_gang_shows_its_whole_demand():
+    world = cluster(1)
+    world.members("job", 3, create=1)
+    world.wait(3)
+
+    assert len(world.flagged(world.api.pods)) == 3
+
+
+def test_always_makes_a_placeholder_for_every_member():
+    world = cluster(3, always_placeholders=True)
+    members = world.members("job", 3)
+
+    assert len(world.emitted(CreatePlaceholder)) == 3
+    assert (world.bound(members), world.placeholders()) == (members, [])
+
+
+def test_a_member_is_bound_only_once_its_placeholder_is_gone_and_nobody_slips_in():
+    world = held()
+    rival = world.pod(priority=100)
+    world.link.holding = (DeletePod,)
+    second = member(world)
+    assert world.node_of(second) is None
+
+    world.link.flush()
+    world.settle()
+
+    assert world.bound([second, rival]) == [second]
+
+
+def test_a_placeholder_that_ends_twice_under_a_smaller_member_is_released_once():
+    world = held()
+    world.link.holding = (DeletePod,)
+    smaller = member(world, cpu=1)
+    [deletion] = world.link.held
+
+    world.finish(deletion.pod.uid)
+    world.remove(deletion.pod.uid)
+
+    assert (world.node_of(smaller), world.cores()) == ("n1", 5)
+    assert world.state.fit.available("n1")["vcore"] == 1000
+    assert states(world) == ["Accepted", "Running"]
+
+
+def test_a_member_deleted_during_its_replacement_leaves_the_room_held_again():
+    world = held()
+    rival = world.pod()
+    world.link.holding = (DeletePod,)
+    doomed = member(world)
+
+    world.remove(doomed)
+    world.link.flush()
+    world.wait(1)
+
+    assert doomed not in world.bind_order
+    assert [pod.node for pod in world.placeholders()] == ["n1", "n1"]
+    assert world.node_of(rival) is None
+
+
+def test_a_larger_member_keeps_the_held_room_until_it_can_take_the_difference():
+    world = held()
+    larger = member(world, cpu=3)
+    world.wait(5)
+    assert (world.node_of(larger), len(world.placeholders())) == (None, 2)
+    assert world.flagged([larger]) == [larger]
+
+    world.node("n1", cpu=7)
+    world.wait(1)
+
+    assert (world.node_of(larger), len(world.placeholders())) == ("n1", 1)
+
+
+def test_members_that_are_all_too_large_pool_their_placeholders():
+    world = held()
+
+    larger = world.pods(2, app="job", task_group="workers", cpu=3)
+
+    assert world.bound(larger) == larger[:1]
+
+
+def test_a_deleted_placeholder_is_made_again_and_its_room_is_not_lost():
+    world = held()
+    rival = world.pod(priority=100)
+
+    world.remove(world.placeholders()[0].uid)
+
+    assert [pod.node for pod in world.placeholders()] == ["n1", "n1"]
+    assert world.node_of(rival) is None
+
+
+def test_a_placeholder_that_cannot_be_made_is_retried_and_the_gang_stays_a_gang():
+    world = cluster(4)
+    world.link.holding = (CreatePlaceholder,)
+    [first] = world.members("job", 2, create=1)
+    world.wait(1)
+    refused = world.link.held.pop()
+    world.link.flush()
+
+    world.tell(PlaceholderFailed("default", "job", refused.name, "exceeded quota"))
+    assert "exceeded quota" in world.events(first, "PlaceholderCreateFailed")[0]
+    assert world.node_of(first) is None
+    world.wait(1)
+
+    assert world.node_of(first) == "n1"
+
+
+def test_unused_placeholders_time_out_and_the_job_runs_on():
+    world = held(timeout_s=60, hard=True)
+
+    world.wait(60)
+
+    assert (world.placeholders(), world.cores(), world.app_state("job")) == ([], 2, "Running")
+    assert world.events(world.first, "PlaceholderTimeOut")
+
+
+def test_a_bind_that_fails_for_a_gone_ask_after_a_soft_timeout_leaves_nothing():
+    world = held(timeout_s=60)
+    world.link.holding = (Bind,)
+    late = world.pods(2, app="job", task_group="workers", cpu=2)
+    world.wait(60)
+    world.remove(world.first, *late)
+
+    world.tell(*(BindFinished(pod, 1, Outcome.REFUSED) for pod in late))
+    world.wait(60)
+
+    assert (world.cores(), world.state.asks, len(world.link.held)) == (0, {}, 2)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("hard", [False, True])
+def test_a_gathering_gang_times_out_in_its_style(hard, restarts):
+    world = cluster(4)
+    world.pods(2)
+    members = world.members("job", 4, timeout_s=60, hard=hard)
+    world.wait(40)
+    if restarts:
+        world.crash()
+    world.wait(21)
+    assert (world.bound(members), world.emitted(FailPod)) == ([], [])
+
+    world.wait(2)
+
+    if hard:
+        assert [each.reason for each in world.emitted(FailPod)] == [
+            "ResourceReservationTimeout"
+        ] * 4
+        assert world.app_state("job") == "Failed"
+    else:
+        assert world.bound(members) == members[:2]
+        assert states(world) == ["Accepted", "Resuming", "Accepted", "Running"]
+
+
+def test_a_gang_that_gets_nothing_waits_for_ever():
+    world = cluster(4)
+    blocker = world.pod(cpu=4)
+    members = world.members("job", 4, timeout_s=60, hard=True)
+    world.wait(3600)
+
+    world.finish(blocker)
+
+    assert world.bound(members) == members
+
+
+def test_a_refused_bind_leaves_the_member_its_room():
+    world = cluster(2)
+    world.link.holding = (Bind,)
+    members = world.members("job", 2)
+    rival = world.pod(priority=100)
+    refused = world.link.held.pop()
+    world.link.flush()
+
+    world.tell(BindFinished(refused.pod.uid, refused.attempt, Outcome.REFUSED))
+    world.wait(1)
+
+    assert world.bound([*members, rival]) == members
+
+
+def test_a_gang_killed_half_way_through_its_binds_is_completed_first():
+    world = cluster(4)
+    world.link.holding = (Bind,)
+    members = world.members("job", 4)
+    world.api.perform(world.link.held[0])
+    rival = world.create(priority=100)
+
+    world.crash()
+
+    assert world.bound([*members, rival]) == members
+
+
+@pytest.mark.parametrize("after_s", [5, 5000])
+def test_a_restart_leaves_a_running_gang_alone(after_s):
+    world = cluster(4)
+    members = world.members("job", 4, hard=True)
+    world.remove(*members[:2])
+    world.wait(after_s)
+
+    world.crash()
+    world.wait(2000)
+
+    assert (world.placeholders(), world.emitted(FailPod), world.cores()) == ([], [], 2)
+    assert world.emitted(CreatePlaceholder) == []
+
+
+def test_a_running_gang_made_by_yunikorn_is_adopted():
+    world = held()
+    for uid in list(world.api.pods):
+        world.api.patch_pod(uid, stamp=None)
+
+    world.crash()
+    second = member(world)
+
+    assert (world.node_of(second), len(world.placeholders()), world.cores()) == ("n1", 1, 6)
+
+
+def test_gangs_that_yunikorn_left_deadlocked_are_untangled():
+    world = cluster(8)
+    drivers = [world.members(app, 3, create=1)[0] for app in ("one", "two")]
+    world.wait(1)
+    for driver in drivers:
+        world.api.patch_pod(driver, node="", stamp=None)
+    for pod in world.placeholders():
+        world.api.patch_pod(pod.uid, stamp=None)
+    world.api.put_object(Node("n1", amounts(cpu=4, pods=9)))
+
+    world.crash()
+    world.wait(5)
+
+    assert len(world.bound(drivers)) == 1
+    assert world.cores() == 3
+
+
+def test_a_job_submitted_again_at_once_is_a_gang_again():
+    world = cluster(4)
+    world.remove(*world.members("job", 4))
+    world.pod()
+
+    assert world.bound(world.members("job", 4)) == []

@@ -1,0 +1,330 @@
+"""The laws of preemption, with the tables of YuniKorn's preemption guide."""
+
+import pytest
+
+from monoceros.model.cluster import DisruptionBudget, PriorityClass
+from monoceros.model.constraints import Constraints, HostPort, Selector
+from monoceros.model.effects import Cause, DeletePod
+from monoceros.model.inputs import DeleteFailed
+from tests.support.world import World, queue, queues
+
+SPARE_AND_PROD = queues(queue("spare"), queue("prod", guaranteed=4))
+
+
+def cluster(config=SPARE_AND_PROD, *cores):
+    world = World(config)
+    for index, cpu in enumerate(cores or (4,), 1):
+        world.node(f"n{index}", cpu=cpu)
+    return world
+
+
+def fill(world, count, leaf, **fields):
+    """One application, a second after the last."""
+    world.wait(1)
+    return world.pods(count, queue=leaf, app=fields.pop("app", leaf), **fields)
+
+
+def settled(world, *leaves):
+    world.wait(200)
+    return [world.cores(leaf) for leaf in leaves]
+
+
+def test_guide_preemption_stops_at_the_guarantee():
+    leaves = [queue(name, guaranteed=5, maximum=10) for name in ("q1", "q2")]
+    world = cluster(queues(queue("normal", *leaves, maximum=12)), 100)
+    fill(world, 10, "normal.q1")
+    fill(world, 10, "normal.q2")
+
+    assert settled(world, "normal.q1", "normal.q2") == [7, 5]
+
+
+def test_guide_an_opt_out_moves_pods_to_the_back():
+    leaves = [queue(name, guaranteed=3, maximum=8) for name in ("q1", "q2", "q3")]
+    world = cluster(queues(queue("rt", *leaves, maximum=16)), 100)
+    world.api.put_object(PriorityClass("protected", allow_preemption=False))
+    fill(world, 8, "rt.q1")
+    fill(world, 8, "rt.q2", priority_class="protected")
+    fill(world, 8, "rt.q3")
+
+    assert settled(world, "rt.q1", "rt.q2", "rt.q3") == [5, 8, 3]
+
+
+def test_guide_only_a_queue_of_no_lower_priority_preempts():
+    offsets = {"high": 100, "norm": 0, "low": -100}
+    leaves = [queue(name, guaranteed=6, priority_offset=n) for name, n in offsets.items()]
+    world = cluster(queues(*leaves), 18)
+    for leaf, count in (("norm", 6), ("high", 5), ("low", 5)):
+        fill(world, count, leaf, cpu=3)
+
+    assert settled(world, "high", "norm", "low") == [6, 12, 0]
+
+
+def test_guide_a_fence_keeps_its_own_in_and_nobody_out():
+    fence = {"preemption_policy": "fence", "maximum": 15}
+    ten_a = queue(
+        "a", queue("q1", guaranteed=2), queue("q2", guaranteed=2, **fence), guaranteed=5, **fence
+    )
+    ten_b = queue("b", queue("q3", guaranteed=10), guaranteed=10, **fence)
+    world = cluster(queues(queue("rt", ten_a, ten_b, queue("sys", guaranteed=10), maximum=30)), 100)
+    leaves = ("rt.a.q1", "rt.a.q2", "rt.b.q3", "rt.sys")
+    for leaf in leaves:
+        fill(world, 15, leaf)
+
+    assert settled(world, *leaves) == [10, 0, 10, 10]
+
+
+def test_guide_siblings_that_share_a_guarantee_do_not_storm():
+    world = cluster(queues(queue("region", queue("s1"), queue("s2"), guaranteed=10)), 8)
+    fill(world, 9, "region.s1")
+    fill(world, 9, "region.s2")
+
+    assert (settled(world, "region"), world.evicted) == ([8], [])
+
+
+def test_a_preempted_pod_is_released_once_under_that_cause_and_its_room_goes_to_the_asker():
+    world = cluster(SPARE_AND_PROD, 3)
+    spare = fill(world, 3, "spare")
+    prod = world.pod(queue="prod")
+    world.wait(29)
+    assert world.evicted == []
+    world.wait(2)
+    assert (world.evicted, world.api.pods[prod].nominated_node) == (spare[-1:], "n1")
+    rival = world.pod(queue="spare", priority=100)
+
+    world.finish(spare[-1])
+    assert world.bound([prod, rival]) == [prod]
+    world.remove(rival, *spare, prod)
+
+    counts = world.state.journal.counts
+    assert (counts.allocated.total(), counts.released.total(), world.cores()) == (4, 4, 0)
+    assert counts.releases == {Cause.PREEMPTED: 1, Cause.STOPPED: 3}
+    assert f"Preempted by {prod} from application {prod} in root.prod" in world.events(spare[-1])
+
+
+def test_any_number_of_victims_are_taken_and_no_more():
+    world = cluster(SPARE_AND_PROD, 5)
+    fill(world, 9, "spare", cpu=0.5)
+    world.pod(queue="prod", cpu=4)
+
+    assert (settled(world, "prod"), len(world.evicted)) == ([4], 7)
+
+
+def test_a_small_victim_is_spared_when_a_large_one_must_go_anyway():
+    world = cluster()
+    fill(world, 1, "spare", cpu=0)
+    [large], _ = fill(world, 1, "spare", cpu=3), fill(world, 1, "spare", cpu=1)
+    world.pod(queue="prod", cpu=3)
+
+    assert (settled(world, "prod"), world.evicted) == ([3], [large])
+
+
+def test_one_victim_serves_every_ask_that_its_room_covers():
+    world = cluster(SPARE_AND_PROD, 4, 4)
+    world.pods(2, queue="spare", cpu=4)
+    world.pods(2, queue="prod", cpu=2)
+
+    assert (settled(world, "prod"), len(world.evicted)) == ([4], 1)
+
+
+def test_nobody_is_evicted_for_room_that_is_already_on_its_way():
+    world = cluster()
+    leaving, _ = fill(world, 2, "spare", cpu=2, grace_ms=100_000)
+    world.pod(queue="prod", cpu=2)
+    world.api.delete_pod(leaving)
+
+    assert (settled(world, "prod"), world.evicted) == ([2], [])
+
+
+@pytest.mark.parametrize(
+    ("config", "victim", "asker"),
+    [
+        (SPARE_AND_PROD, {"priority": 1}, {}),
+        (SPARE_AND_PROD, {}, {"may_preempt": False}),
+        (SPARE_AND_PROD, {"ours": False, "node": "n1"}, {}),
+        (SPARE_AND_PROD, {"constraints": Constraints(required_node="n1")}, {}),
+        (SPARE_AND_PROD, {}, {"constraints": Constraints(node_selector=(("no", "node"),))}),
+        (queues(queue("spare"), queue("prod")), {}, {"priority": 100}),
+        (queues(queue("spare"), queue("prod", guaranteed=1)), {}, {"cpu": 2}),
+        (queues(queue("spare"), queue("prod", guaranteed=1)), {}, {}),
+        (queues(queue("spare", guaranteed=3), queue("prod", guaranteed=4)), {}, {}),
+        (queues(queue("spare", preemption_policy="disabled"), queue("prod", guaranteed=4)), {}, {}),
+        (queues(queue("spare", priority_offset=1), queue("prod", guaranteed=4)), {}, {}),
+        (
+            queues(
+                queue("spare", priority_policy="fence", priority_offset=1),
+                queue("prod", guaranteed=4),
+            ),
+            {"priority": -100},
+            {},
+        ),
+        (SPARE_AND_PROD + "  preemption: {enabled: false}", {}, {}),
+    ],
+)
+def test_the_laws_forbid(config, victim, asker):
+    world = cluster(config)
+    fill(world, 2, "spare", cpu=2, **victim)
+    pod = world.pod(queue="prod", **asker)
+
+    assert (settled(world, "prod"), world.evicted) == ([0], [])
+    assert world.explain(pod).preemption.startswith("Preemption cannot help")
+
+
+def test_the_originator_and_budgeted_pods_go_last():
+    world = cluster()
+    driver = world.pod(queue="spare", app="job")
+    [plain] = fill(world, 1, "spare", app="job")
+    guarded = fill(world, 2, "spare", app="job", namespace="guarded")
+    world.api.put_object(DisruptionBudget("guarded", "all", Selector()))
+
+    for _ in range(4):
+        world.pod(queue="prod")
+        world.wait(70)
+
+    assert world.evicted == [plain, driver, *reversed(guarded)]
+
+
+def test_a_pod_is_evicted_for_its_host_port():
+    world = cluster()
+    port = Constraints(host_ports=(HostPort(80),))
+    holder = world.pod(queue="spare", constraints=port)
+    fill(world, 1, "spare")
+    world.pod(queue="prod", constraints=port)
+
+    assert (settled(world, "prod"), world.evicted) == ([1], [holder])
+
+
+def test_queues_do_not_trade_evictions():
+    world = cluster(queues(queue("a", guaranteed=2), queue("b", guaranteed=2)))
+    fill(world, 9, "a")
+    fill(world, 9, "b")
+
+    assert (settled(world, "a", "b"), settled(world, "a", "b")) == ([2, 2], [2, 2])
+    assert len(world.evicted) == 2
+
+
+def test_a_failed_delete_is_retried_and_a_victim_that_will_not_stop_is_passed_over():
+    world = cluster(SPARE_AND_PROD, 1, 1)
+    other, stuck = fill(world, 1, "spare", app="x") + fill(world, 1, "spare", app="y")
+    world.link.holding = (DeletePod,)
+    prod = world.pod(queue="prod")
+    world.wait(31)
+    world.tell(DeleteFailed(stuck))
+    world.wait(1)
+    assert world.evicted == [stuck, stuck]
+    world.link.holding = ()
+
+    world.wait(100)
+
+    assert (world.evicted[2:], world.node_of(prod)) == ([other], "n1")
+
+
+def test_an_asker_takes_other_room_that_appears_while_its_victim_stops():
+    world = cluster()
+    fill(world, 1, "spare", cpu=4, grace_ms=600_000)
+    prod = world.pod(queue="prod")
+    world.wait(31)
+
+    world.node("n2")
+    world.wait(1)
+
+    assert world.node_of(prod) == "n2"
+
+
+def test_a_gangs_spare_members_go_before_the_gang():
+    world = cluster()
+    members = world.members("job", 2, create=4, queue="spare")
+    world.pod(queue="prod", cpu=2)
+
+    assert (settled(world, "prod"), sorted(world.evicted)) == ([2], members[2:])
+
+
+def test_an_evicted_gang_comes_back_whole_or_not_at_all():
+    world = cluster()
+    world.members("job", 4, queue="spare")
+    prod = world.pod(queue="prod")
+    world.wait(31)
+    again = world.members("job", 4, queue="spare")
+    world.wait(60)
+    assert world.bound([prod, *again]) == [prod]
+
+    world.finish(prod)
+
+    assert world.bound(again) == again
+
+
+@pytest.mark.parametrize(("fixed", "evictions"), [(0, 4), (1, 0)])
+def test_a_gang_evicts_only_if_all_of_it_will_then_run(fixed, evictions):
+    world = cluster(SPARE_AND_PROD, 2, 2)
+    fill(world, fixed, "spare", priority=9)
+    fill(world, 4 - fixed, "spare")
+    world.members("job", 2, cpu=2, queue="prod")
+
+    assert (settled(world, "prod"), len(world.evicted)) == ([evictions], evictions)
+
+
+def test_a_daemon_set_pod_evicts_at_once_and_despite_guarantees():
+    world = cluster()
+    driver, plain, protected = (
+        world.pod(queue="prod", app="job", cpu=cpu, allow_preemption=allowed)
+        for cpu, allowed in ((2, None), (1, None), (1, False))
+    )
+    world.pod(queue="spare", cpu=2, constraints=Constraints(required_node="n1"), may_preempt=False)
+
+    world.wait(1)
+
+    assert world.evicted == [plain, protected]
+    assert settled(world, "spare") == [2] and world.node_of(driver)
+
+
+@pytest.mark.parametrize(("setting", "evictions"), [("disabled", 0), ("enabled", 1)])
+def test_higher_priority_preempts_within_a_leaf_only_if_asked(setting, evictions):
+    leaf = queue("a", maximum=2, monoceros_preemption_withinQueue=setting)
+    world = cluster(queues(leaf))
+    fill(world, 2, "a")
+    world.pod(priority=0)
+    world.pod(priority=1)
+
+    assert (settled(world, "a"), len(world.evicted)) == ([2], evictions)
+
+
+def trimmed(*children, maximum=None, delay="60s", **fields):
+    leaf = queue("org", *children, maximum=maximum, quota_preemption_delay=delay, **fields)
+    return queues(leaf, partition="preemption: {quotapreemptionenabled: true}")
+
+
+def test_a_lowered_maximum_is_enforced_after_its_delay():
+    world = cluster(trimmed(), 10)
+    pods = fill(world, 5, "org") + fill(world, 1, "org", allow_preemption=False)
+    world.reload(trimmed(maximum=4))
+    world.wait(30)
+    world.reload(trimmed(maximum=3))
+    world.wait(29)
+    assert world.evicted == []
+
+    world.wait(3)
+
+    assert sorted(world.evicted) == pods[2:5]
+
+
+def test_a_parent_divides_the_cut_by_usage_above_guarantee():
+    children = (queue("a", guaranteed=2), queue("b", guaranteed=2))
+    world = cluster(trimmed(*children), 20)
+    fill(world, 8, "org.a")
+    fill(world, 5, "org.b")
+
+    world.reload(trimmed(*children, maximum=7))
+
+    assert settled(world, "org.a", "org.b") == [4, 3]
+
+
+def test_quota_preemption_never_overshoots_and_is_cancelled_by_falling_usage():
+    world = cluster(trimmed(), 10)
+    pods = fill(world, 3, "org", cpu=2)
+    world.reload(trimmed(maximum=5))
+    assert settled(world, "org") == [6]
+
+    world.reload(trimmed(maximum=4))
+    world.wait(30)
+    world.finish(pods[0])
+
+    assert (settled(world, "org"), world.evicted) == ([4], [])

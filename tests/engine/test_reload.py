@@ -1,0 +1,110 @@
+"""Reloads and restarts: running pods stay, and the books come out the same."""
+
+from monoceros.model.effects import FailPod
+from monoceros.model.pod import Stamp
+from tests.support.world import World, queue, queues
+
+ONLY_B = queues(queue("b"))
+
+
+def busy(config=None):
+    world = World(config)
+    world.node("n1", cpu=10)
+    world.pod("first", app="job")
+    return world
+
+
+def test_a_removed_queue_drains_and_then_goes():
+    world = busy()
+    world.reload(ONLY_B)
+    more, new = world.pod(app="job"), world.pod()
+    assert world.bound([more, new]) == [more]
+    assert world.state.queues.by_path["root.a"].draining
+
+    world.remove("first", more)
+    world.wait(41)
+
+    assert "root.a" not in world.state.queues.by_path
+
+
+def test_a_draining_queue_can_be_restored():
+    world = busy()
+    world.reload(ONLY_B)
+    world.reload(queues(queue("a")))
+
+    assert world.node_of(world.pod()) == "n1"
+
+
+def test_pods_are_not_stranded_when_a_leaf_becomes_a_parent_and_back():
+    world = busy()
+    world.reload(queues(queue("a", queue("child"))))
+    old, inner = world.pod(app="job"), world.pod(app="inner", queue="a.child")
+    world.reload(queues(queue("a")))
+    later = world.pod(app="inner")
+
+    assert len(world.bound([old, inner, later])) == 3
+    assert (world.cores("a"), world.cores("a.child")) == (4, 2)
+
+
+def test_a_lowered_quota_blocks_and_a_raised_one_wakes():
+    world = busy()
+    world.pods(2, app="job")
+    world.reload(queues(queue("a", maximum=1)))
+    waiting = world.pod()
+    world.wait(100)
+    assert (world.cores("a"), world.node_of(waiting), world.evicted) == (3, None, [])
+
+    world.reload(queues(queue("a", maximum=4, application_sort_policy="fair")))
+
+    assert world.node_of(waiting) == "n1"
+
+
+def test_a_new_group_limit_counts_what_is_running_already():
+    world = busy()
+    world.reload(queues(queue("a", extra="limits: [{groups: [nobody], maxresources: {vcore: 2}}]")))
+
+    assert len(world.bound(world.pods(3))) == 1
+
+
+def test_a_dynamic_queue_added_to_the_file_keeps_its_applications():
+    rules = "[{name: provided, create: true}]"
+    world = busy(queues(rules=rules))
+
+    world.reload(queues(queue("a", maximum=1), rules=rules))
+
+    assert world.state.queues.by_path["root.a"].managed
+    assert (world.cores("a"), world.node_of(world.pod())) == (1, None)
+
+
+def test_a_restart_believes_the_stamp_although_the_rules_have_changed():
+    world = busy()
+    world.reload(queues(queue("a"), queue("b"), rules="[{name: fixed, value: b}]"))
+
+    world.crash()
+
+    assert (world.cores("a"), world.cores("b")) == (1, 0)
+
+
+def test_a_forged_stamp_opens_no_queue_that_the_user_may_not_use():
+    tree = (queue("a", extra="submitacl: '*'"), queue("secret", extra="submitacl: alice"))
+    world = busy(queues(*tree, root="submitacl: ''"))
+    world.api.patch_pod("first", stamp=Stamp("root.secret"))
+
+    world.crash()
+
+    assert world.queue_of("first") == "root.a"
+
+
+def test_a_running_application_without_a_queue_recovers_and_is_never_failed():
+    world = World()
+    world.node("n1", cpu=2)
+    oldest = world.pod(app="job", cpu=3)
+    world.wait(1)
+    world.pod(app="job")
+    world.reload(ONLY_B)
+
+    world.crash()
+    world.node("n2")
+
+    assert (world.queue_of(oldest), world.node_of(oldest)) == ("root.@recovery@", "n2")
+    assert world.emitted(FailPod) == []

@@ -1,0 +1,142 @@
+"""The scheduling order, stated plainly: no caches, heaps, parking or batches.
+
+Every order and every total is worked out from the pods before each single decision.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from tests.support import reference_fit
+
+LOWEST = -(2**31)
+
+
+@dataclass
+class Application:
+    queue: str
+    user: str
+    serial: int
+    submitted_ms: int
+    has_run: bool = False
+
+
+class ReferenceAllocator:
+    def __init__(self, policy):
+        self.policy = policy
+        self.apps = {}
+        self.nodes = []
+        self.pods = {}
+
+    def observe(self, nodes, pods):
+        """The unfinished pods, in order of arrival."""
+        self.nodes, self.pods = nodes, {pod.uid: pod for pod in pods}
+        for pod in self._ours():
+            first = Application(pod.queue, pod.user, len(self.apps), pod.created_ms)
+            self.apps.setdefault(pod.app_id, first)
+
+    def decide_all(self):
+        decisions = []
+        while decision := self._decide(self.policy.root, []):
+            pod, node = decision
+            self.pods[pod.uid] = replace(pod, node=node)
+            self.apps[pod.app_id].has_run = True
+            decisions.append((pod.uid, node))
+        return decisions
+
+    def _decide(self, queue, above):
+        path = [queue, *above]
+        if queue.children:
+            waiting = [child for child in queue.children if self._pending(child)]
+            waiting.sort(key=lambda child: self._queue_key([child, *path]))
+            return next(filter(None, (self._decide(child, path) for child in waiting)), None)
+        pending = self._pending(queue)
+        for app_id in sorted(
+            {pod.app_id for pod in pending}, key=lambda a: self._app_key(a, queue)
+        ):
+            asks = [pod for pod in pending if pod.app_id == app_id]
+            for pod in sorted(asks, key=lambda pod: (-pod.priority, pod.created_ms)):
+                if self._within_limits(pod, path) and (node := self._nodes_now().choose(pod)):
+                    return pod, node
+        return None
+
+    def _nodes_now(self):
+        return reference_fit.World(
+            self.nodes,
+            seated=[pod for pod in self.pods.values() if pod.node],
+            binpacking=self.policy.binpacking,
+            weights=self.policy.node_weights,
+        )
+
+    def _within_limits(self, pod, path):
+        app = self.apps[pod.app_id]
+        for queue in path:
+            beneath = self._beneath(queue)
+            if not self._allows(pod, beneath, queue.maximum, queue.max_apps):
+                return False
+            limits = {limit.name: limit for limit in queue.user_limits}
+            limit = limits.get(app.user) or limits.get("*")
+            own = [each for each in beneath if self.apps[each.app_id].user == app.user]
+            if limit and not self._allows(pod, own, limit.max_resources, limit.max_apps):
+                return False
+        return True
+
+    def _allows(self, pod, pods, maximum, max_apps):
+        running = {each.app_id for each in pods if self.apps[each.app_id].has_run}
+        if max_apps and pod.app_id not in running and len(running) >= max_apps:
+            return False
+        used, limits = _total(each for each in pods if each.node), dict(maximum)
+        return all(used[name] + n <= limits[name] for name, n in pod.request if name in limits)
+
+    def _queue_key(self, path):
+        queue = path[0]
+        shares = [0]
+        for name, used in _total(pod for pod in self._beneath(queue) if pod.node).items():
+            sources = [queue.guaranteed, *(each.maximum for each in path), self._capacity().items()]
+            weight = next((dict(source)[name] for source in sources if name in dict(source)), None)
+            if weight is not None:
+                shares.append(used / weight if weight else 1)
+        keys = [-self._priority(queue), max(shares)]
+        ordered = keys if path[1].behaviour.sort_by_priority else keys[::-1]
+        return (*ordered, -_total(self._pending(queue)).total(), queue.path)
+
+    def _priority(self, queue):
+        if not self._pending(queue):
+            return LOWEST
+        if queue.behaviour.priority_fence:
+            return queue.behaviour.priority_offset
+        inner = map(self._priority, queue.children) if queue.children else None
+        highest = max(inner or (pod.priority for pod in self._pending(queue)))
+        return highest + queue.behaviour.priority_offset
+
+    def _app_key(self, app_id, leaf):
+        app, pods = self.apps[app_id], [pod for pod in self._ours() if pod.app_id == app_id]
+        standing = app.submitted_ms
+        if leaf.behaviour.fair:
+            weights = dict(self._capacity()) | dict(leaf.guaranteed)
+            used = _total(pod for pod in pods if pod.node)
+            standing = sorted((n / weights.get(name, n) for name, n in used.items()), reverse=True)
+        keys = [-max(pod.priority for pod in pods if not pod.node), standing]
+        return (
+            *(keys if leaf.behaviour.sort_by_priority else keys[::-1]),
+            app.submitted_ms,
+            app.serial,
+        )
+
+    def _capacity(self):
+        return sum((Counter(dict(node.capacity)) for node in self.nodes), Counter())
+
+    def _ours(self):
+        return [pod for pod in self.pods.values() if pod.ours]
+
+    def _beneath(self, queue):
+        prefix = f"{queue.path}."
+        return [pod for pod in self._ours() if f"{self.apps[pod.app_id].queue}.".startswith(prefix)]
+
+    def _pending(self, queue):
+        return [pod for pod in self._beneath(queue) if not pod.node]
+
+
+def _total(pods):
+    return sum((Counter(dict(pod.request)) for pod in pods), Counter())
