@@ -10,6 +10,7 @@ from monoceros import sandbox
 from tests.support.books import (
     PARTITION,
     bound,
+    metric,
     queues_yaml,
     wait_bound_count,
     wait_exact,
@@ -101,6 +102,8 @@ def test_nothing_is_bound_while_yunikorn_runs(cluster):
     [event] = wait_for(lambda: cluster.events("theirs", "YuniKornRunning"))
     assert "binds nothing" in event["message"]
     assert "yunikorn/theirs" in scheduler.log()
+    assert metric(scheduler, "monoceros_yunikorn_running") == 1
+    assert "yunikorn/theirs" in str(scheduler.get("/api/v1/status"))
     assert cluster.node_of("first") is None
 
     cluster.finish("theirs", "yunikorn")

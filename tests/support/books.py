@@ -60,7 +60,7 @@ def wait_exact(cluster, scheduler):
 
 def metric(scheduler, name):
     """The sum of the samples whose line starts with this."""
-    lines = scheduler.fetch("/ws/v1/metrics")[1].decode().splitlines()
+    lines = scheduler.fetch("/metrics")[1].decode().splitlines()
     samples = [float(line.rpartition(" ")[2]) for line in lines if line.startswith(name)]
     assert samples, f"there is no metric {name}"
     return sum(samples)
