@@ -93,7 +93,7 @@ tls:
   # A kubernetes.io/tls Secret. With one, both ports speak HTTPS.
   secretName: ""
 auth:
-  # Ask the API server whether each request's bearer token may read the path.
+  # Require a bearer token whose owner is bound to the ClusterRole monoceros-reader.
   enabled: false
 ldap:
   # A Secret with the keys Host, Port, BaseDN and so on, for the ldap group resolver.
@@ -111,7 +111,7 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
-  # More fields of the endpoint, such as tlsConfig and authorization.
+  # Fields of the endpoint, such as tlsConfig and authorization, in place of the chart's.
   endpoint: {}
 prometheusRule:
   enabled: false

@@ -11,7 +11,7 @@
 {{ ternary "monoceros-shadow" .Values.serviceAccount .Values.shadow }}
 {{- end }}
 
-{{/* For objects that YuniKorn's chart lacks, or leaves behind and needs for the way back. */}}
+{{/* For objects that YuniKorn's chart lacks. */}}
 {{- define "monoceros.name" -}}
 {{ ternary "monoceros-shadow" "monoceros" .Values.shadow }}
 {{- end }}
@@ -24,8 +24,9 @@
 {{ if .Values.tls.secretName }}https{{ else }}http{{ end }}
 {{- end }}
 
+{{/* Whatever selects YuniKorn's Service, such as a ServiceMonitor, must not find a shadow's. */}}
 {{- define "monoceros.labels" -}}
-app: yunikorn
+app: {{ ternary "monoceros-shadow" "yunikorn" .Values.shadow }}
 release: {{ .Release.Name | quote }}
 heritage: {{ .Release.Service }}
 chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
@@ -77,6 +78,7 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- $root := index . 0 }}
 {{- $component := index . 1 }}
 {{- $values := index . 2 }}
+{{- $hostNetwork := not (empty $values.pod.hostNetwork) }}
 {{- $labels := include "monoceros.podLabels" (list $root $component) | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -91,12 +93,12 @@ spec:
     type: RollingUpdate
     rollingUpdate:
       {{- /* On the host's network, an extra pod may find its port taken on every node. */}}
-      maxSurge: {{ ternary 0 1 (not (not $values.pod.hostNetwork)) }}
+      maxSurge: {{ ternary 0 1 $hostNetwork }}
       {{- /*
       Kubernetes scales up the old pods before it rolls. Over YuniKorn that makes a second YuniKorn,
       which is withdrawn at once only if one pod may be unavailable.
       */}}
-      maxUnavailable: {{ ternary 1 0 (or (not (not $values.pod.hostNetwork)) (gt (int $values.replicas) 1)) }}
+      maxUnavailable: {{ ternary 1 0 (or $hostNetwork (gt (int $values.replicas) 1)) }}
   selector:
     matchLabels:
       {{- include "monoceros.selector" (list $root $component) | nindent 6 }}
@@ -112,7 +114,7 @@ spec:
       serviceAccountName: {{ $values.account }}
       securityContext:
         {{- toYaml $values.securityContext | nindent 8 }}
-      {{- if $values.pod.hostNetwork }}
+      {{- if $hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}

@@ -1,4 +1,5 @@
 {{- $account := include "monoceros.account" . }}
+{{- /* Not YuniKorn's name: its roles outlive the switch, and a rollback needs them. */}}
 {{- $name := ternary "monoceros-shadow" "monoceros-scheduler" .Values.shadow }}
 {{- include "monoceros.serviceAccount" (list . $account) }}
 ---
@@ -35,7 +36,7 @@ rules:
     resources: [pods/finalizers]
     verbs: [update]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceclaims/status]
+    resources: [resourceclaims/status, resourceclaims/binding]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -66,3 +67,16 @@ rules:
     resources: [leases]
     verbs: [create]
   {{- end }}
+{{- if .Values.auth.enabled }}
+---
+# For whoever may use the REST API and the dashboard. No route changes anything, even by POST.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "monoceros.name" . }}-reader
+  labels:
+    {{- include "monoceros.labels" . | nindent 4 }}
+rules:
+  - nonResourceURLs: [/ws/v1/*]
+    verbs: [get, post]
+{{- end }}
