@@ -4,7 +4,7 @@ import multiprocessing
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, MutableSequence, Sequence
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import wait
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from monoceros.sim.measure import Rows, rounded, summarise
 from monoceros.sim.results import Comparison, Result, Shift
 from monoceros.sim.scenario import Scenario
 from monoceros.sim.simulation import simulate
+from monoceros.sim.workers import worker_pool
 
 NO_QUEUE = "(no queue)"
 
@@ -33,7 +34,7 @@ def simulate_each(
         return [simulate(scenario, configs[0], bind_latency_ms, partial(on_progress, 0))]
     ended = multiprocessing.RawArray("q", len(configs))
     workers = min(len(configs), os.cpu_count() or 1)
-    with ProcessPoolExecutor(workers, initializer=_share, initargs=(scenario, ended)) as pool:
+    with worker_pool(workers, partial(_share, scenario, ended)) as pool:
         futures = [
             pool.submit(_work, *numbered, bind_latency_ms) for numbered in enumerate(configs)
         ]

@@ -45,7 +45,7 @@ def read_workload(table: Table, grace_ms: int) -> Scenario:
         scenario.submissions.append(Submission(pod, created_ms, duration_ms))
         shares += 0 < table.optional(row, "gpu_milli", table.notation.integer, 0) < 1000
         unscheduled += not scheduled
-    scenario.assumptions.append("Each pod is an application, in the queue named after its qos.")
+    scenario.assumptions.append("Each pod is an application, and asks for its qos as its queue.")
     if shares:
         scenario.assumptions.append(
             f"A share of a GPU counts as a whole one ({counted(shares, 'pod')})."

@@ -6,7 +6,6 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from monoceros.model.effects import Effect
@@ -15,6 +14,7 @@ from monoceros.sim.describe import describe
 from monoceros.sim.soak.referee import Violation
 from monoceros.sim.soak.run import Soak
 from monoceros.sim.timeline import EPOCH_MS
+from monoceros.sim.workers import worker_pool
 
 _COMMAND = "python -m monoceros.sim.soak"
 _MAX_SHOWN_LENGTH = 300
@@ -46,7 +46,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--seeds", type=_positive, default=1_000, help="how many (default: 1000)")
     parser.add_argument("--first", type=int, default=0, help="the first seed (default: 0)")
     parser.add_argument("--seed", type=int, help="run this one alone, and print every step")
-    parser.add_argument("--jobs", type=_positive, default=os.cpu_count(), help="processes to use")
+    parser.add_argument(
+        "--jobs", type=_positive, default=os.cpu_count() or 1, help="processes to use"
+    )
     parser.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
     options = parser.parse_args(arguments)
     if options.seed is not None:
@@ -70,11 +72,11 @@ def main(arguments: list[str]) -> int:
     return 1 if failed else 0
 
 
-def _verdicts(seeds: range, jobs: int | None) -> Iterator[Verdict]:
+def _verdicts(seeds: range, jobs: int) -> Iterator[Verdict]:
     if jobs == 1:
         yield from map(try_seed, seeds)
         return
-    with ProcessPoolExecutor(jobs) as pool:
+    with worker_pool(jobs) as pool:
         yield from pool.map(try_seed, seeds, chunksize=10)
 
 
