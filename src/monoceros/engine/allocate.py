@@ -75,7 +75,7 @@ def _try_lane(state: State, lane: Lane) -> None:
         obstacle = Obstacle(Wait.NODE, shape)
     elif obstacle.wait is Wait.SLOT and isinstance(obstacle.trigger, Account):
         note_slot(state, lane.app, obstacle.trigger.owner)
-    state.backlog.park(lane, shape, request, obstacle)
+    state.backlog.park(lane, request, obstacle)
 
 
 def _try_promise(state: State, promise: Promise) -> int:

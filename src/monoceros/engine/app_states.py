@@ -4,7 +4,18 @@ from monoceros.engine.accounts import Owner
 from monoceros.engine.apps import App, EndedApp
 from monoceros.engine.state import MAX_ENDED_APPS, State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import APP_MOVES, AppState
+from monoceros.engine.transitions import (
+    ACCEPTED,
+    APP_MOVES,
+    COMPLETED,
+    COMPLETING,
+    FAILED,
+    FAILING,
+    OPENED,
+    RESUMING,
+    RUNNING,
+    AppState,
+)
 from monoceros.model.effects import AppSummary
 from monoceros.model.records import Change, Detail, Subject
 
@@ -14,48 +25,50 @@ REMEMBERED_MS = 3 * 24 * 3600 * 1000
 MAX_STATE_LOG = 64
 
 _DETAILS = {
-    AppState.ACCEPTED: Detail.APP_ACCEPTED,
-    AppState.RUNNING: Detail.APP_RUNNING,
-    AppState.COMPLETING: Detail.APP_COMPLETING,
-    AppState.COMPLETED: Detail.APP_COMPLETED,
-    AppState.RESUMING: Detail.APP_RESUMING,
-    AppState.FAILING: Detail.APP_FAILING,
-    AppState.FAILED: Detail.APP_FAILED,
+    ACCEPTED: Detail.APP_ACCEPTED,
+    RUNNING: Detail.APP_RUNNING,
+    COMPLETING: Detail.APP_COMPLETING,
+    COMPLETED: Detail.APP_COMPLETED,
+    RESUMING: Detail.APP_RESUMING,
+    FAILING: Detail.APP_FAILING,
+    FAILED: Detail.APP_FAILED,
 }
 
 
 def follow_asks(state: State, app: App) -> None:
-    if app.state is AppState.RUNNING and app.real_asks:
+    if app.state is RUNNING and app.real_asks:
         return
     while (new := _due(state, app)) is not None:
         enter(state, app, new)
 
 
 def _due(state: State, app: App) -> AppState | None:
-    _count_slot(state, app)
-    match app.state:
-        case AppState.ACCEPTED | AppState.RUNNING if not app.real_asks:
-            return AppState.COMPLETING
-        case AppState.ACCEPTED if any(app.account.used.values()) or (app.gang and app.gang.started):
-            return AppState.RUNNING
-        case AppState.NEW:
-            return AppState.ACCEPTED
-        case AppState.COMPLETING if app.real_asks:
+    now = app.state
+    if now is OPENED:
+        return ACCEPTED
+    if takes_slot(app) != app.counted:
+        _count_slot(state, app)
+    if now is ACCEPTED or now is RUNNING:
+        if not app.real_asks:
+            return COMPLETING
+        has_room = app.placed_asks and (
+            any(app.account.used.values()) or (app.gang and app.gang.started)
+        )
+        return RUNNING if now is ACCEPTED and has_room else None
+    if now is COMPLETING:
+        if app.real_asks:
             # One that never ran must still wait for a slot under `maxapplications`.
-            return AppState.RUNNING if app.started_ms else AppState.ACCEPTED
-        case AppState.COMPLETING if not app.asks:
-            waited = state.timers.when(Timer.COMPLETE_APP, app.id) is None
-            return AppState.COMPLETED if waited else None
-        case AppState.RESUMING if len(app.asks) == app.real_asks:
-            return AppState.ACCEPTED
-        case AppState.FAILING if not app.asks:
-            return AppState.FAILED
-    return None
+            return RUNNING if app.started_ms else ACCEPTED
+        waited = state.timers.when(Timer.COMPLETE_APP, app.id) is None
+        return COMPLETED if waited and not app.asks else None
+    if now is RESUMING:
+        return ACCEPTED if len(app.asks) == app.real_asks else None
+    return FAILED if now is FAILING and not app.asks else None
 
 
 def enter(state: State, app: App, new: AppState) -> None:
     assert new in APP_MOVES[app.state], f"{app.id} cannot go from {app.state} to {new}"
-    if app.state is AppState.COMPLETING:
+    if app.state is COMPLETING:
         state.timers.cancel(Timer.COMPLETE_APP, app.id)
     app.state = new
     app.state_log.append((state.now_ms, new))
@@ -63,9 +76,9 @@ def enter(state: State, app: App, new: AppState) -> None:
         del app.state_log[0]
     state.journal.counts.apps[app.queue.path, new] += 1
     state.journal.record(Subject.APP, Change.SET, _DETAILS[new], app.id)
-    if new is AppState.RUNNING:
+    if new is RUNNING:
         app.started_ms = app.started_ms or state.now_ms
-    elif new is AppState.COMPLETING:
+    elif new is COMPLETING:
         state.timers.set(Timer.COMPLETE_APP, app.id, state.now_ms + COMPLETING_MS)
     elif not APP_MOVES[new]:
         _close(state, app)
@@ -92,15 +105,12 @@ def note_slot(state: State, app: App, refused_by: Owner | None) -> None:
 
 
 def takes_slot(app: App) -> bool:
-    return app.state is AppState.RUNNING or (app.placed_asks > 0 and app.real_asks > 0)
+    return app.state is RUNNING or (app.placed_asks > 0 and app.real_asks > 0)
 
 
 def _count_slot(state: State, app: App) -> None:
-    counted = takes_slot(app)
-    if counted == app.counted:
-        return
-    app.counted = counted
-    state.ledger.count_app(app.tenancy.accounts, 1 if counted else -1)
+    app.counted = not app.counted
+    state.ledger.count_app(app.tenancy.accounts, 1 if app.counted else -1)
     if app.tenancy.limited:
         state.backlog.wake_app(app)
         note_slot(state, app, None)

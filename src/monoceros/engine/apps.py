@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
@@ -12,7 +13,7 @@ from monoceros.engine.ledger import Hold
 from monoceros.engine.queues import Queue
 from monoceros.engine.ranking import Key, Ranking
 from monoceros.engine.tenancy import Tenancy
-from monoceros.engine.transitions import AppState, AskState
+from monoceros.engine.transitions import NEW, OPENED, AppState, AskState
 from monoceros.model.explanation import Happening
 from monoceros.model.pod import GangSpec, GangStamp, Pod, Stamp, TaskGroup
 from monoceros.model.resources import Resources, Totals
@@ -32,7 +33,7 @@ class Ask(Struct, eq=False, gc=False):
     order: tuple[int, int, int]
     """Negated priority, creation time, and a serial number of arrival."""
     arrived_ms: int
-    state: AskState = AskState.NEW
+    state: AskState = NEW
     shape: Shape | None = None
     """Set for as long as it counts as pending."""
     lane: Lane | None = None
@@ -139,7 +140,7 @@ class App(Struct, eq=False):
     stamp: Stamp
     serial: int
     submitted_ms: int
-    state: AppState = AppState.NEW
+    state: AppState = OPENED
     state_log: list[tuple[int, AppState]] = []
     started_ms: int = 0
     gang: Gang | None = None
@@ -158,7 +159,7 @@ class App(Struct, eq=False):
     """Amount times time of its released pods, under `used`, `placeholder` and `preempted`."""
 
     key: Key = ()
-    lanes: dict[Shape, Lane] = {}
+    lanes: dict[Hashable, Lane] = {}
     ready: Ranking[Lane] = field(default_factory=Ranking)
     lined: dict[Lane, None] = {}
     """Its parked lanes that share a line, and so must move when its key does."""

@@ -13,7 +13,7 @@ from monoceros.engine.ordering import seen_from_parent
 from monoceros.engine.queues import Queue
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import WAITING, AskState
+from monoceros.engine.transitions import PENDING, WAITING
 from monoceros.model.resources import Totals, add_to, freeze, total
 
 
@@ -75,7 +75,7 @@ def audit_app(state: State, app: App) -> Iterator[str]:
     yield from _compare(f"Usage of application {app.id}", app.account.used, used)
     counts = (
         sum(not ask.pod.placeholder for ask in asks),
-        sum(ask.state is not AskState.PENDING for ask in asks),
+        sum(ask.state is not PENDING for ask in asks),
         dict(Counter(-ask.order[0] for ask in waiting)),
         takes_slot(app),
     )

@@ -6,7 +6,7 @@ from monoceros.engine.apps import Ask
 from monoceros.engine.lifecycle import charge, dequeue, discharge, dismiss, enqueue, move, recharge
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer, backoff_ms
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import BINDING, BOUND, CLAIMED, PENDING
 from monoceros.model.effects import Bind, Cause, ReadPod
 from monoceros.model.inputs import BindFinished, Outcome, PodRead
 from monoceros.model.pod import Stamp
@@ -21,13 +21,13 @@ def place(state: State, ask: Ask, node: str, *, bind: bool = True) -> None:
     ask.reported = ""
     if state.backlog.lines and len(state.recent_placements) < MAX_RECENT_PLACEMENTS:
         state.recent_placements[ask.pod.request] = (ask.pod.priority, ask.order[2])
-    move(state, ask, AskState.BINDING if bind else AskState.CLAIMED)
+    move(state, ask, BINDING if bind else CLAIMED)
     if bind:
         _send(state, ask)
 
 
 def bind_claimed(state: State, ask: Ask) -> None:
-    move(state, ask, AskState.BINDING)
+    move(state, ask, BINDING)
     _send(state, ask)
 
 
@@ -35,7 +35,7 @@ def unclaim(state: State, ask: Ask) -> None:
     """Take back the room of an ask whose bind has not been sent."""
     discharge(state, ask, Cause.BIND_FAILED)
     state.duties.cancel(Timer.RETRY_BIND, ask.pod.uid)
-    move(state, ask, AskState.PENDING)
+    move(state, ask, PENDING)
     enqueue(state, ask)
 
 
@@ -84,11 +84,11 @@ def on_pod_read(state: State, read: PodRead) -> None:
 
 def on_retry_due(state: State, uid: str) -> None:
     ask = state.asks[uid]
-    if ask.state is AskState.BINDING:
+    if ask.state is BINDING:
         _send(state, ask)
-    elif ask.state is AskState.CLAIMED:
+    elif ask.state is CLAIMED:
         state.gangs_to_tend[ask.app] = None
-    elif ask.state is AskState.PENDING:
+    elif ask.state is PENDING:
         enqueue(state, ask)
 
 
@@ -102,19 +102,19 @@ def mark_bound(state: State, ask: Ask, node: str = "") -> None:
         charge(state, ask, node)
     elif node and node != claim.node:
         recharge(state, ask, claim, node)
-    elif ask.state is AskState.BINDING:
+    elif ask.state is BINDING:
         name = f"{pod.namespace}/{pod.name}"
         state.journal.event(pod, "Scheduled", f"Successfully assigned {name} to node {claim.node}")
         if state.journal.options.verbose_events:
             message = f"Pod {name} is successfully bound to node {claim.node}"
             state.journal.event(pod, "PodBindSuccessful", message)
     ask.in_doubt = False
-    move(state, ask, AskState.BOUND)
+    move(state, ask, BOUND)
 
 
 def _awaiting(state: State, uid: str, attempt: int) -> Ask | None:
     ask = state.asks.get(uid)
-    return ask if ask and ask.state is AskState.BINDING and ask.attempt == attempt else None
+    return ask if ask and ask.state is BINDING and ask.attempt == attempt else None
 
 
 def _send(state: State, ask: Ask) -> None:
@@ -140,10 +140,10 @@ def _refused(state: State, ask: Ask, message: str, reason: str) -> None:
         return
     _retry_later(state, ask, message)
     if gang and gang.forming and ask in gang.unbound and claim.node in state.fit.nodes:
-        move(state, ask, AskState.CLAIMED)  # Its gang is counting on this room.
+        move(state, ask, CLAIMED)  # Its gang is counting on this room.
     else:
         discharge(state, ask, Cause.BIND_FAILED)
-        move(state, ask, AskState.PENDING)
+        move(state, ask, PENDING)
         if gang and gang.forming:
             state.duties.cancel(Timer.RETRY_BIND, pod.uid)
             enqueue(state, ask)

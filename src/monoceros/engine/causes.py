@@ -12,7 +12,7 @@ from monoceros.engine.promises import Kind
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import AppState, AskState
+from monoceros.engine.transitions import CLAIMED, RESUMING
 from monoceros.model.explanation import Blocker, Diagnosis, Shortfall
 from monoceros.model.resources import Resources, format_amount, format_resources
 
@@ -45,7 +45,7 @@ def why_waiting(state: State, ask: Ask) -> Why:
         return Why(
             Blocker.BIND_FAILED, "", f"its bind failed, and will be retried: {ask.last_error}"
         )
-    if ask.state is AskState.CLAIMED:
+    if ask.state is CLAIMED:
         return Why(Blocker.GANG_MEMBERS, "binding", "its gang's placeholders are being bound")
     if promise and promise.kind is not Kind.RESERVATION:
         node = next(node for each, node in promise.plan if each is ask)
@@ -53,7 +53,7 @@ def why_waiting(state: State, ask: Ask) -> Why:
         return Why(Blocker.VICTIMS, node, f"room is held for it on node {node} until {who} stopped")
     if obstacle := state.fit.obstacle(ask.needs):
         return Why(Blocker.STORAGE, obstacle, obstacle)
-    if app.state is AppState.RESUMING:
+    if app.state is RESUMING:
         return Why(Blocker.GANG_MEMBERS, "resuming", "its gang's placeholders are being deleted")
     if gang and gang.forming:
         return why_gang_waits(state, app, gang)

@@ -147,7 +147,7 @@ class Engine:
         state = self.state
         if mode is state.journal.mode:
             return
-        state.journal.mode = mode
+        state.journal.enter(mode)
         self._reviewer.abandon()
         if mode is Mode.SCHEDULING:
             intake.readmit_unannounced(state)

@@ -10,7 +10,7 @@ from monoceros.engine.queues import RECOVERY, Queue
 from monoceros.engine.state import Aside, KnownGroups, State
 from monoceros.engine.tenancy import charged_group
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import AppState
+from monoceros.engine.transitions import OPENED, REJECTED
 from monoceros.model.effects import FailPod
 from monoceros.model.explanation import Blocker
 from monoceros.model.inputs import GroupsResolved
@@ -89,7 +89,7 @@ def add_app(state: State, app_id: str, pod: Pod, groups: tuple[str, ...], queue:
     )
     state.apps[app_id] = state.app_named[pod.namespace, pod.app_id] = queue.apps[app_id] = app
     journal = state.journal
-    journal.counts.apps[queue.path, AppState.NEW] += 1
+    journal.counts.apps[queue.path, OPENED] += 1
     journal.record(Subject.APP, Change.ADD, Detail.APP_NEW, app_id)
     journal.record(Subject.QUEUE, Change.ADD, Detail.QUEUE_APP, queue.path, app_id)
     if tenancy.group:
@@ -142,9 +142,9 @@ def _reject(state: State, pod: Pod, known: KnownGroups, message: str) -> None:
     last = state.ended_apps[-1] if state.ended_apps else None
     if last and (last.id, last.namespace, last.message) == (pod.app_id, pod.namespace, message):
         return
-    journal.counts.apps["", AppState.REJECTED] += 1
+    journal.counts.apps["", REJECTED] += 1
     journal.record(Subject.APP, Change.SET, Detail.APP_REJECT, pod.app_id, message=message)
-    log = ((state.now_ms, AppState.REJECTED),)
+    log = ((state.now_ms, REJECTED),)
     remember_app(
         state,
         EndedApp(

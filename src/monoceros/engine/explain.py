@@ -1,7 +1,8 @@
 """Answers to "why is it pending?". They use the scheduling code in trials, and leave no trace."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from heapq import nsmallest
 from itertools import islice
 
 from monoceros.engine.accounts import Account, Owner
@@ -13,10 +14,18 @@ from monoceros.engine.preemption import askers
 from monoceros.engine.preemption.search import Search
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import BINDING, BOUND, CLAIMED, ENDED
 from monoceros.model.explanation import AppExplanation, Blocker, Explanation, Happening, Holder
 from monoceros.model.pod import Pod
-from monoceros.model.resources import Totals, add_to, format_amount, format_resources
+from monoceros.model.resources import (
+    PODS,
+    Totals,
+    add_to,
+    format_amount,
+    format_resources,
+    freeze,
+    total,
+)
 
 MAX_HOLDERS = 5
 MAX_KINDS = 10
@@ -45,7 +54,7 @@ def explain_app(state: State, app_id: str, namespace: str = "") -> AppExplanatio
         return _explain_ended_app(state, app_id, namespace)
     kinds: dict[object, list[Ask]] = {}
     for ask in app.asks.values():
-        if ask.state not in (AskState.BINDING, AskState.BOUND) and not ask.pod.placeholder:
+        if ask.state not in (BINDING, BOUND) and not ask.pod.placeholder:
             kinds.setdefault((ask.state, ask.shape), []).append(ask)
     waiting = tuple(
         (len(asks), explain_ask(state, asks[0])) for asks in islice(kinds.values(), MAX_KINDS)
@@ -78,7 +87,7 @@ def explain_ask(state: State, ask: Ask) -> Explanation:
     if claim:
         history.append(Happening(claim.since_ms, f"Placed on node {claim.node}"))
     history.sort(key=lambda happening: happening.at_ms)
-    placed = claim is not None and ask.state is not AskState.CLAIMED
+    placed = claim is not None and ask.state is not CLAIMED
     why = _placed(state, ask, claim) if claim and placed else why_waiting(state, ask)
     return Explanation(
         pod.namespace,
@@ -111,35 +120,52 @@ def _placed(state: State, ask: Ask, claim: Claim) -> Why:
     if ask.in_doubt:
         message = f"its bind to node {claim.node} had no answer, and is being retried"
         return Why(Blocker.BIND_FAILED, "", f"{message}: {ask.last_error}")
-    verb = "is being bound to" if ask.state is AskState.BINDING else "is bound to"
+    verb = "is being bound to" if ask.state is BINDING else "is bound to"
     return Why(Blocker.NONE, "", f"it {verb} node {claim.node}")
 
 
 def _holders(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
     nearest = why.diagnosis.nearest if why.diagnosis else None
-    shortfalls = why.shortfalls or (nearest.shortfalls if nearest else ())
-    claims: Iterable[Claim] = ()
     if why.account:
-        claims = (claim for claim in state.ledger.claims.values() if why.account in claim.accounts)
-    elif nearest and nearest.shortfalls:
-        claims = state.ledger.claims_on.get(nearest.node, {}).values()
-    pods: Counter[tuple[str, str]] = Counter()
+        shortfalls, holders = why.shortfalls, _account_holders(state, why.account)
+    elif nearest:
+        shortfalls, holders = nearest.shortfalls, _node_holders(state, ask, nearest.node)
+    else:
+        return ()
+    resource = shortfalls[0].resource if shortfalls else PODS
+    largest = nsmallest(MAX_HOLDERS, holders, key=lambda h: (-h[2].get(resource, 0), h[0]))
+    return tuple(
+        Holder(name, queue, amounts.get(PODS, 0), dict(freeze(amounts)))
+        for name, queue, amounts in largest
+    )
+
+
+def _account_holders(state: State, account: Account) -> Iterator[tuple[str, str, Totals]]:
+    for queue in state.queues.by_path[account.queue or account.name].subtree():
+        for app in queue.apps.values():
+            if app.placed_asks and account in app.accounts:
+                used = app.account.used
+                if app.gang:
+                    used = dict(total(map(freeze, (used, app.gang.account.used))))
+                yield app.id, queue.path, used
+    gatherer = state.promises.gatherer
+    if gatherer and account in gatherer.holds[-1].accounts:
+        app = gatherer.app
+        yield f"{app.id} (reserved)", app.queue.path, dict(gatherer.holds[-1].amount)
+
+
+def _node_holders(state: State, ask: Ask, node: str) -> Iterator[tuple[str, str, Totals]]:
     amounts: dict[tuple[str, str], Totals] = {}
-    for claim in claims:
-        owner = state.asks.get(claim.pod.uid)
-        foreign = (f"{claim.pod.namespace}/{claim.pod.name}", "")
-        key = (owner.app.id, owner.app.queue.path) if owner else foreign
-        pods[key] += 1
-        add_to(amounts.setdefault(key, {}), claim.pod.request)
-    node = nearest.node if nearest else None
-    for promise in state.promises.on_node(node) if node else ():
-        if promise.app is not ask.app:
+    for claim in state.ledger.claims_on.get(node, {}).values():
+        pod, owner = claim.pod, state.asks.get(claim.pod.uid)
+        key = (owner.app.id, owner.app.queue.path) if owner else (f"{pod.namespace}/{pod.name}", "")
+        add_to(amounts.setdefault(key, {}), pod.request)
+    for hold in state.ledger.holds_on.get(node, ()):
+        promise = state.promises.owner.get(hold)
+        if promise and promise.app is not ask.app:
             key = (f"{promise.app.id} (reserved)", promise.app.queue.path)
-            for hold in promise.holds:
-                add_to(amounts.setdefault(key, {}), hold.amount, hold.node == node)
-    resource = shortfalls[0].resource if shortfalls else "pods"
-    largest = sorted(amounts, key=lambda key: (-amounts[key].get(resource, 0), key))
-    return tuple(Holder(*key, pods[key], amounts[key]) for key in largest[:MAX_HOLDERS])
+            add_to(amounts.setdefault(key, {}), hold.amount)
+    return ((*key, totals) for key, totals in amounts.items())
 
 
 def _preemption(state: State, ask: Ask, why: Why) -> str:
@@ -239,7 +265,7 @@ def _explain_ended(namespace: str, name: str, ended: EndedPod) -> Explanation:
         namespace,
         name,
         ended.uid,
-        AskState.ENDED.value,
+        ENDED.value,
         Blocker.NONE if ended.queue else Blocker.REJECTED,
         _sentence(f"it has ended: {ended.outcome}"),
         ended.app_id,

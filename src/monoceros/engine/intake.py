@@ -17,7 +17,7 @@ from monoceros.engine.lifecycle import (
 )
 from monoceros.engine.state import Aside, Deletion, State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import WAITING, AskState
+from monoceros.engine.transitions import BOUND, CLAIMED, PENDING, WAITING
 from monoceros.model.effects import Cause, DeletePod, ResolveGroups
 from monoceros.model.explanation import Blocker
 from monoceros.model.inputs import GroupsResolved, Mode
@@ -209,7 +209,7 @@ def _release_unbilled(state: State, pod: Pod) -> None:
         _record_foreign(state, claim.pod, Change.REMOVE)
 
 
-def _record_foreign(state: State, pod: Pod, change: Change) -> None:
+def _record_foreign(state: State, pod: Pod, change: int) -> None:
     state.journal.record(Subject.NODE, change, Detail.NODE_ALLOC, pod.node, pod.uid, pod.request)
 
 
@@ -233,7 +233,7 @@ def _add_ask(state: State, app: App, pod: Pod) -> None:
     for notice in pod.notices:
         journal.event(pod, notice.reason, notice.message, warning=True, action=notice.action)
     journal.routine_event(pod, "Scheduling", "The pod is queued and waiting for allocation")
-    move(state, ask, AskState.PENDING)
+    move(state, ask, PENDING)
     enqueue(state, ask)
 
 
@@ -250,10 +250,10 @@ def _update(state: State, ask: Ask, pod: Pod) -> None:
     if ask.app.gang and not state.scheduling:
         membership.read_stamp(state, ask)
     if not pod.node:
-        if pod.delete_by_ms and ask.state is AskState.CLAIMED:
+        if pod.delete_by_ms and ask.state is CLAIMED:
             dismiss(state, ask, "deleted before it was bound")
         return
-    if ask.state is not AskState.BOUND:
+    if ask.state is not BOUND:
         mark_bound(state, ask, pod.node)
     claim = state.ledger.claims[pod.uid]
     if claim.node != pod.node or _differs(claim.pod, pod):

@@ -6,7 +6,7 @@ from monoceros.model.effects import Effect, PodEvent
 from monoceros.model.inputs import Mode
 from monoceros.model.pod import Pod
 from monoceros.model.policy import Options
-from monoceros.model.records import Change, Detail, Record, Subject
+from monoceros.model.records import Record
 from monoceros.model.resources import Resources
 
 
@@ -35,15 +35,19 @@ class Journal:
         self.options = Options()
         self.mode: Mode | None = None
         """None until every list is in."""
+        self.scheduling = False
         self.effects: list[Effect] = []
         self.records: list[Record] = []
         self.counts = Counts()
 
+    def enter(self, mode: Mode) -> None:
+        self.mode, self.scheduling = mode, mode is Mode.SCHEDULING
+
     def record(
         self,
-        subject: Subject,
-        change: Change,
-        detail: Detail,
+        subject: int,
+        change: int,
+        detail: int,
         object_id: str,
         reference_id: str = "",
         resources: Resources = (),
@@ -66,7 +70,7 @@ class Journal:
     def event(
         self, pod: Pod, reason: str, message: str, *, warning: bool = False, action: str = ""
     ) -> None:
-        if self.options.report and self.mode is Mode.SCHEDULING:
+        if self.options.report and self.scheduling:
             self.effects.append(PodEvent(pod, reason, message, warning, action))
 
     def routine_event(self, pod: Pod, reason: str, message: str, action: str = "") -> None:

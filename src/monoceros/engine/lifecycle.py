@@ -7,18 +7,28 @@ from monoceros.engine.ordering import count_priority
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import MAX_ENDED_PODS, Aside, Deletion, State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import ASK_MOVES, WAITING, AskState
+from monoceros.engine.transitions import (
+    ASK_MOVES,
+    BINDING,
+    BOUND,
+    CLAIMED,
+    ENDED,
+    NOMINATED,
+    PENDING,
+    PLACED,
+    WAITING,
+    AskState,
+)
 from monoceros.model.effects import Cause, DeletePod, Nominate
 from monoceros.model.explanation import Blocker
 from monoceros.model.pod import Pod
-from monoceros.model.records import Change, Detail, Subject
+from monoceros.model.records import Change, Detail, Record, Subject
 from monoceros.model.resources import add_to
 from monoceros.model.storage import Preparation
 
 OVERDUE_AFTER_MS = 30_000
 """How long past its grace period a terminating pod's room is still expected back."""
 
-_PLACED = frozenset({AskState.NOMINATED, AskState.CLAIMED, AskState.BINDING, AskState.BOUND})
 _RELEASE_DETAILS = {
     Cause.STOPPED: Detail.ALLOC_CANCEL,
     Cause.BIND_FAILED: Detail.ALLOC_CANCEL,
@@ -37,13 +47,14 @@ def move(state: State, ask: Ask, new: AskState) -> None:
             start_waiting(state, ask)
     elif old in WAITING:
         _stop_waiting(state, ask)
-    app.placed_asks += (new in _PLACED) - (old in _PLACED)
+    app.placed_asks += (new in PLACED) - (old in PLACED)
     if app.gang:
-        if new is not AskState.CLAIMED and new is not AskState.BINDING:
+        if new is not CLAIMED and new is not BINDING:
             app.gang.unbound.pop(ask, None)
         state.gangs_to_tend[app] = None
-    state.backlog.touch(app)
-    follow_asks(state, app)
+    if old is not BINDING or new is not BOUND:  # That changes no total.
+        state.backlog.touch(app)
+        follow_asks(state, app)
 
 
 def enqueue(state: State, ask: Ask) -> None:
@@ -106,12 +117,12 @@ def drop_promise(state: State, promise: Promise, *, kept: bool = False) -> None:
             state.journal.effects.append(Nominate(ask.pod, ""))
         elif promise.kind is Kind.REPLACEMENT and not kept and (slots := slots_of(ask)):
             slots.owed += len(promise.awaited)
-        if ask.state is AskState.NOMINATED:
-            move(state, ask, AskState.PENDING)
+        if ask.state is NOMINATED:
+            move(state, ask, PENDING)
         enqueue(state, ask)
 
 
-def record_reservation(state: State, ask: Ask, node: str, change: Change) -> None:
+def record_reservation(state: State, ask: Ask, node: str, change: int) -> None:
     pod = ask.pod
     state.journal.record(Subject.NODE, change, Detail.NODE_RESERVATION, node, pod.uid, pod.request)
 
@@ -187,7 +198,7 @@ def end(state: State, ask: Ask, outcome: str) -> None:
             node, placed_ms, state.now_ms, outcome, ask.notes,
         )  # fmt: skip
         remember(state, pod, ended)
-    move(state, ask, AskState.ENDED)
+    move(state, ask, ENDED)
 
 
 def remember(state: State, pod: Pod, ended: EndedPod) -> None:
@@ -204,7 +215,7 @@ def delete(state: State, ask: Ask, cause: Cause, message: str) -> None:
     state.deletions[pod.uid] = Deletion(cause, message)
     state.journal.effects.append(DeletePod(pod, cause, message))
     ask.note(state.now_ms, message)
-    if ask.state in (AskState.BINDING, AskState.BOUND):
+    if ask.state in (BINDING, BOUND):
         expect_gone(state, pod.uid, state.now_ms + pod.grace_ms)
     else:
         dismiss(state, ask, message)
@@ -256,11 +267,11 @@ def _stop_waiting(state: State, ask: Ask) -> None:
 def _count_pending(ask: Ask, sign: int) -> None:
     app = ask.app
     request = ask.pod.request
-    add_to(app.pending, request, sign)
-    for queue in app.queue.lineage:
-        pending = queue.pending
-        for name, amount in request:
-            pending[name] = pending.get(name, 0) + amount * sign
+    for name, amount in request:
+        change = amount * sign
+        app.pending[name] = app.pending.get(name, 0) + change
+        for queue in app.queue.lineage:
+            queue.pending[name] = queue.pending.get(name, 0) + change
     count_priority(app, -ask.order[0], sign)
 
 
@@ -271,13 +282,15 @@ def _uncount_node(ask: Ask, node: str) -> None:
         del claims_on[node]
 
 
-def _record_usage(state: State, ask: Ask, claim: Claim, change: Change, detail: Detail) -> None:
+def _record_usage(state: State, ask: Ask, claim: Claim, change: int, detail: int) -> None:
     journal, app = state.journal, ask.app
     if not journal.options.report:
         return
-    uid, request, path = claim.pod.uid, claim.pod.request, app.queue.path
-    journal.record(Subject.APP, change, detail, app.id, uid, request)
-    journal.record(Subject.NODE, change, Detail.NODE_ALLOC, claim.node, uid, request)
-    journal.record(Subject.USER_GROUP, change, Detail.USER_USAGE, app.user, path, request)
+    now_ms, uid, request, path = journal.now_ms, claim.pod.uid, claim.pod.request, app.queue.path
+    journal.records += (
+        Record(now_ms, Subject.APP, change, detail, app.id, uid, request),
+        Record(now_ms, Subject.NODE, change, Detail.NODE_ALLOC, claim.node, uid, request),
+        Record(now_ms, Subject.USER_GROUP, change, Detail.USER_USAGE, app.user, path, request),
+    )
     if group := app.tenancy.group:
         journal.record(Subject.USER_GROUP, change, Detail.GROUP_USAGE, group, path, request)

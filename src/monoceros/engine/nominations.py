@@ -7,7 +7,7 @@ from monoceros.engine.ledger import Trial
 from monoceros.engine.lifecycle import dequeue, drop_promise, move
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import NOMINATED
 from monoceros.model.resources import Resources, excess, total
 
 
@@ -24,7 +24,7 @@ def nominate(
         dequeue(state, ask)
         ask.promise = promise
         state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
-        move(state, ask, AskState.NOMINATED)
+        move(state, ask, NOMINATED)
     state.promises.make_due(promise)
     return promise
 

@@ -1,6 +1,6 @@
 """Pending asks in scheduling order, with those that cannot be placed parked out of the way.
 
-The asks of one application that have one shape form a *lane*: if the first cannot be placed, none
+An application's asks of one shape and priority form a *lane*: if the first cannot be placed, none
 can. A lane that fails is parked in a *line*, with the other lanes of its leaf that would fail the
 same way. A change that could help *opens* the line, which then stands in the leaf's order for its
 best lane. So when one pod ends and ten thousand wait, two are tried, and the line closes again.
@@ -8,6 +8,7 @@ best lane. So when one pod ends and ten thousand wait, two are tried, and the li
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from enum import StrEnum
 
@@ -36,6 +37,8 @@ class Obstacle(Struct, frozen=True, gc=False):
 
 class Lane(Struct, eq=False, gc=False):
     app: App
+    kind: Hashable
+    """The shape of its asks, and what decides their right to preempt."""
     gang: Gang | None = None
     """Set if the lane stands for a gang's whole minimum."""
     asks: Ranking[Ask] = field(default_factory=Ranking)
@@ -71,15 +74,17 @@ class Backlog:
         self.epoch = 0
 
     def add(self, ask: Ask) -> None:
-        app, shape = ask.app, ask.needs
-        lane = app.lanes.get(shape)
+        app, kind = ask.app, (ask.needs, ask.order[0], ask.pod.may_preempt)
+        lane = app.lanes.get(kind)
         if lane is None:
-            lane = app.lanes[shape] = Lane(app)
+            lane = app.lanes[kind] = Lane(app, kind)
         self._enter(lane, ask)
 
     def add_gang(self, app: App, gang: Gang) -> None:
-        gang.lane = Lane(app, gang)
-        self._enter(gang.lane, min(gang.demand, key=lambda ask: ask.order))
+        first = min(gang.demand, key=lambda ask: ask.order)
+        shapes = tuple(Counter(ask.needs for ask in gang.demand).items())
+        gang.lane = Lane(app, (shapes, first.order[0], first.pod.may_preempt), gang)
+        self._enter(gang.lane, first)
 
     def remove(self, ask: Ask) -> None:
         lane = ask.lane
@@ -88,13 +93,13 @@ class Backlog:
         ask.lane = None
         lane.asks.drop(ask)
         if lane.asks.entries:
-            if lane.line is None:
+            if lane.line is None and len(lane.app.ready.entries) > 1:
                 lane.app.ready.put(lane, lane.asks.first().order)
             return
         if lane.gang:
             lane.gang.lane = None
         else:
-            del lane.app.lanes[ask.needs]
+            del lane.app.lanes[lane.kind]
         if lane.line:
             self._leave_line(lane)
         else:
@@ -107,9 +112,10 @@ class Backlog:
     def touch(self, app: App) -> None:
         """The application's usage, priority or pending amounts have changed."""
         self._stale_apps[app] = None
-        for queue in app.queue.lineage:
-            if queue.parent:
-                queue.parent.stale_children[queue] = None
+        queue = app.queue
+        while parent := queue.parent:
+            parent.stale_children[queue] = None
+            queue = parent
 
     def first(self) -> Lane | None:
         """The lane to try next."""
@@ -134,12 +140,11 @@ class Backlog:
             self.unpark(best.lanes.first())
         return best.ready.first()
 
-    def park(self, lane: Lane, demand: Hashable, request: Resources, obstacle: Obstacle) -> None:
-        """`demand` is the lane's shape, or the shapes of its gang."""
+    def park(self, lane: Lane, request: Resources, obstacle: Obstacle) -> None:
         self._unready(lane)
         app = lane.app
         limited = app.tenancy.limited
-        key = (app.queue, demand, limited, bool(limited) and app.counted)
+        key = (app.queue, lane.kind, limited, bool(limited) and app.counted)
         line = self.lines.get(key)
         if line is None:
             self._serial += 1
@@ -183,7 +188,7 @@ class Backlog:
         for line in self.lines.values():
             for lane in line.lanes.entries:
                 lane.line = None
-                lane.app.ready.put(lane, lane.asks.first().order)
+                lane.app.ready.put(lane, ())
         self.lines, self._closed, self._stale_apps = {}, {}, {}
         queues = list(self._root.subtree())
         for queue in queues:
@@ -192,6 +197,8 @@ class Backlog:
             for app in queue.apps.values():
                 app.key = ()
                 app.lined.clear()
+                for lane in list(app.ready.entries):
+                    app.ready.put(lane, lane.asks.first().order)
                 if app.ready.entries:
                     self._rank_app(app)
 
@@ -227,9 +234,13 @@ class Backlog:
             self._ready(lane)
 
     def _ready(self, lane: Lane) -> None:
-        if not lane.app.ready.entries:
+        ready = lane.app.ready
+        if not ready.entries:
             self._rank_app(lane.app)
-        lane.app.ready.put(lane, lane.asks.first().order)
+        elif len(ready.entries) == 1:
+            only = ready.first()  # Alone, it was not kept in order.
+            ready.put(only, only.asks.first().order)
+        ready.put(lane, lane.asks.first().order)
 
     def _rank_app(self, app: App) -> None:
         app.key = app.key or app_key(app, self._fit.capacity)

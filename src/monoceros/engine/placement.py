@@ -68,20 +68,16 @@ def _check_creation(path: str, tree: QueueTree) -> None:
 def _follow(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
     if rule.filter and not _applies(rule.filter, applicant):
         return ""
-    name = {
-        "provided": applicant.requested_queue,
-        "tag": applicant.tags.get(rule.value.lower(), ""),
-        "user": applicant.user,
-        "fixed": rule.value,
-    }[rule.name]
+    name = _name_from(rule, applicant)
     if not name:
         return ""
     if rule.name == "fixed":
-        qualified = name.lower() == ROOT or name.lower().startswith(f"{ROOT}.")
+        qualified = name == ROOT or name.startswith(f"{ROOT}.")
     else:
         qualified = rule.name != "user" and name.startswith(f"{ROOT}.")
         name = name if qualified else name.replace(".", "_dot_")
-    _check_names(name)
+    if name not in tree.by_path:
+        _check_names(name)
     if not qualified:
         parent = _follow(rule.parent, tree, applicant) if rule.parent else ROOT
         if not parent:
@@ -91,6 +87,17 @@ def _follow(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
         name = f"{parent}.{name}"
     path = name.lower()
     return path if rule.create or path in tree.by_path else ""
+
+
+def _name_from(rule: Rule, applicant: Applicant) -> str:
+    match rule.name:
+        case "provided":
+            return applicant.requested_queue
+        case "tag":
+            return applicant.tags.get(rule.value, "")
+        case "user":
+            return applicant.user
+    return rule.value
 
 
 def _check_names(path: str) -> None:

@@ -62,10 +62,13 @@ class Queue:
         return next((q.own_template for q in self.lineage if q.own_template is not None), None)
 
     def admits(self, user: str, groups: tuple[str, ...]) -> bool:
-        return any(
-            acl.everyone or user in acl.users or any(group in acl.groups for group in groups)
-            for acl in (queue.acl for queue in self.lineage)
-        )
+        for queue in self.lineage:
+            acl = queue.acl
+            if acl.everyone or user in acl.users:
+                return True
+            if acl.groups and not set(groups).isdisjoint(acl.groups):
+                return True
+        return False
 
     def subtree(self) -> Iterator[Queue]:
         """Parents before their children, siblings by name."""
@@ -132,7 +135,7 @@ class QueueTree:
             detail = Detail.NONE if queue.managed else Detail.QUEUE_DYNAMIC
             self._journal.record(Subject.QUEUE, Change.REMOVE, detail, queue.path)
 
-    def _add(self, path: str, parent: Queue | None, detail: Detail) -> Queue:
+    def _add(self, path: str, parent: Queue | None, detail: int) -> Queue:
         self.by_path[path] = queue = Queue(path, parent, self._journal.now_ms)
         if parent:
             parent.children[path] = queue
@@ -170,7 +173,7 @@ class QueueTree:
         queue.guaranteed, queue.account.limit = dict(guaranteed), dict(maximum)
 
     def _set_limits(
-        self, queue: Queue, limits: dict[str, Limit], wanted: tuple[Limit, ...], detail: Detail
+        self, queue: Queue, limits: dict[str, Limit], wanted: tuple[Limit, ...], detail: int
     ) -> None:
         old = dict(limits)
         limits.clear()

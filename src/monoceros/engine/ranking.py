@@ -1,7 +1,7 @@
 """A heap whose items can be moved and removed."""
 
 from collections.abc import Iterator
-from heapq import heapify, heappop, heappush
+from heapq import heapify, heappop, heappush, heapreplace
 from itertools import count
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -24,8 +24,12 @@ class Ranking(Generic[Item]):
 
     def put(self, item: Item, key: Key) -> None:
         self.entries[item] = entry = (key, next(_serial), item)
-        heappush(self._heap, entry)
-        if len(self._heap) > 2 * len(self.entries) + 8:
+        heap = self._heap
+        if heap and heap[0][2] is item:
+            heapreplace(heap, entry)
+            return
+        heappush(heap, entry)
+        if len(heap) > 2 * len(self.entries) + 8:
             self._heap = list(self.entries.values())
             heapify(self._heap)
 
@@ -41,8 +45,11 @@ class Ranking(Generic[Item]):
         return heap[0][2]
 
     def in_order(self) -> Iterator[Item]:
-        """The items as they stand now, sorted only as far as they are read."""
-        heap = list(self.entries.values())
+        """Sorted only as far as it is read. Items may come and go meanwhile."""
+        if not self.entries:
+            return
+        yield (first := self.first())
+        heap = [entry for entry in self.entries.values() if entry[2] is not first]
         heapify(heap)
         while heap:
             yield heappop(heap)[2]

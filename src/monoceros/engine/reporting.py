@@ -12,7 +12,7 @@ from monoceros.engine.ordering import path_key
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import NOMINATED, PENDING
 from monoceros.model.effects import SetCondition
 from monoceros.model.explanation import Blocker
 from monoceros.model.pod import UNSCHEDULABLE, Condition
@@ -148,7 +148,7 @@ def _sort(state: State, found: list[tuple[list[Ask], Why, bool]]) -> None:
 
 
 def _report(state: State, ask: Ask, why: Why, *, flag: bool, beyond_quota: bool) -> None:
-    if ask.state is not AskState.PENDING and ask.state is not AskState.NOMINATED:
+    if ask.state is not PENDING and ask.state is not NOMINATED:
         return
     identity = f"{why.blocker}:{why.subject}:{flag}"
     if identity == ask.reported:

@@ -18,7 +18,6 @@ from monoceros.engine.timers import Timers
 from monoceros.model.cluster import DisruptionBudget, Namespace, PriorityClass
 from monoceros.model.effects import Cause
 from monoceros.model.explanation import Blocker
-from monoceros.model.inputs import Mode
 from monoceros.model.pod import Pod
 from monoceros.model.policy import ROOT, Policy, QueueSpec
 from monoceros.model.resources import Resources
@@ -115,7 +114,7 @@ class State:
 
     @property
     def scheduling(self) -> bool:
-        return self.journal.mode is Mode.SCHEDULING
+        return self.journal.scheduling
 
     @property
     def changes(self) -> int:

@@ -9,7 +9,7 @@ from monoceros.engine.ordering import recount_priorities
 from monoceros.engine.state import State
 from monoceros.engine.tenancy import charged_group
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import CLAIMED
 from monoceros.model.cluster import DisruptionBudget, Namespace, Node, PriorityClass
 from monoceros.model.effects import NodeEvent
 from monoceros.model.inputs import ClusterObject, Configured
@@ -136,7 +136,7 @@ def _remove_node(state: State, node: Node) -> None:
         drop_promise(state, promise)
     for uid in sorted(state.ledger.claims_on.get(node.name, ())):
         ask = state.asks.get(uid)
-        if ask and ask.state is AskState.CLAIMED:
+        if ask and ask.state is CLAIMED:
             unclaim(state, ask)
 
 

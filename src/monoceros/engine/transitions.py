@@ -27,30 +27,36 @@ class AppState(StrEnum):
     REJECTED = "Rejected"
 
 
-_Ask, _App = AskState, AppState
+# Python 3.11 takes as long to look up a member of an enum as to call a function, and every pod
+# passes these many times.
+NEW, PENDING, NOMINATED, CLAIMED, BINDING, BOUND, ENDED = AskState
+
+WAITING = frozenset({PENDING, NOMINATED})
+"""The states that count as pending."""
+PLACED = frozenset({NOMINATED, CLAIMED, BINDING, BOUND})
+"""The states that have room, or a promise of it."""
 
 # The watch is the truth, so it can show any live ask to be bound or to have ended.
 ASK_MOVES: dict[AskState, set[AskState]] = {
-    _Ask.NEW: {_Ask.PENDING, _Ask.BOUND},
-    _Ask.PENDING: {_Ask.NOMINATED, _Ask.CLAIMED, _Ask.BINDING, _Ask.BOUND, _Ask.ENDED},
-    _Ask.NOMINATED: {_Ask.PENDING, _Ask.BOUND, _Ask.ENDED},
-    _Ask.CLAIMED: {_Ask.PENDING, _Ask.BINDING, _Ask.BOUND, _Ask.ENDED},
-    _Ask.BINDING: {_Ask.PENDING, _Ask.CLAIMED, _Ask.BOUND, _Ask.ENDED},
-    _Ask.BOUND: {_Ask.ENDED},
-    _Ask.ENDED: set(),
+    NEW: {PENDING, BOUND},
+    PENDING: {NOMINATED, CLAIMED, BINDING, BOUND, ENDED},
+    NOMINATED: {PENDING, BOUND, ENDED},
+    CLAIMED: {PENDING, BINDING, BOUND, ENDED},
+    BINDING: {PENDING, CLAIMED, BOUND, ENDED},
+    BOUND: {ENDED},
+    ENDED: set(),
 }
+
+OPENED, ACCEPTED, RUNNING, COMPLETING, COMPLETED, RESUMING, FAILING, FAILED, REJECTED = AppState
 
 APP_MOVES: dict[AppState, set[AppState]] = {
-    _App.NEW: {_App.ACCEPTED, _App.REJECTED},
-    _App.ACCEPTED: {_App.RUNNING, _App.COMPLETING, _App.RESUMING, _App.FAILING},
-    _App.RUNNING: {_App.COMPLETING, _App.RESUMING, _App.FAILING},
-    _App.COMPLETING: {_App.RUNNING, _App.ACCEPTED, _App.COMPLETED},
-    _App.RESUMING: {_App.ACCEPTED},
-    _App.FAILING: {_App.FAILED},
-    _App.COMPLETED: set(),
-    _App.FAILED: set(),
-    _App.REJECTED: set(),
+    OPENED: {ACCEPTED, REJECTED},
+    ACCEPTED: {RUNNING, COMPLETING, RESUMING, FAILING},
+    RUNNING: {COMPLETING, RESUMING, FAILING},
+    COMPLETING: {RUNNING, ACCEPTED, COMPLETED},
+    RESUMING: {ACCEPTED},
+    FAILING: {FAILED},
+    COMPLETED: set(),
+    FAILED: set(),
+    REJECTED: set(),
 }
-
-WAITING = frozenset({_Ask.PENDING, _Ask.NOMINATED})
-"""The states that count as pending."""

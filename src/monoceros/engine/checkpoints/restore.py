@@ -13,7 +13,7 @@ from monoceros.engine.lifecycle import charge, start_waiting
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import Aside, Deletion, KnownGroups, State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import WAITING, AppState, AskState
+from monoceros.engine.transitions import PENDING, WAITING, AppState, AskState
 from monoceros.model import memory
 from monoceros.model.effects import Cause
 from monoceros.model.explanation import Blocker
@@ -72,7 +72,7 @@ def _ask(state: State, app: App, saved: memory.AskMemory) -> None:
     ask.failures, ask.last_error = saved.failures, saved.last_error
     ask.reported, ask.flagged = saved.reported, saved.flagged
     app.real_asks += not pod.placeholder
-    app.placed_asks += ask.state is not AskState.PENDING
+    app.placed_asks += ask.state is not PENDING
     if saved.claim:
         claim = charge(state, ask, saved.claim.node, saved.claim.preparations)
         _finish_claim(state, claim, saved.claim)

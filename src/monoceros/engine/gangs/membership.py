@@ -5,7 +5,7 @@ from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import stamp_of
 from monoceros.engine.lifecycle import drop_promise, requeue
 from monoceros.engine.state import State
-from monoceros.engine.transitions import WAITING, AppState
+from monoceros.engine.transitions import FAILING, WAITING
 from monoceros.model.effects import SetStamp
 from monoceros.model.pod import GangSpec, GangStamp
 
@@ -20,7 +20,7 @@ def new_gang(state: State, app: App, spec: GangSpec) -> Gang:
 def join(state: State, app: App, ask: Ask) -> None:
     """Called just before the ask is added to its application."""
     pod, options = ask.pod, state.journal.options
-    if pod.gang and options.gangs and not app.asks and app.state is not AppState.FAILING:
+    if pod.gang and options.gangs and not app.asks and app.state is not FAILING:
         # The first pod, or a job submitted again while its predecessor is still Completing.
         if app.gang:
             let_go(state, app.gang)

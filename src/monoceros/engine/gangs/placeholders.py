@@ -47,7 +47,7 @@ def on_failed(state: State, failed: PlaceholderFailed) -> None:
         if slots.creating.pop(failed.name, None) is None:
             continue
         slots.made -= 1
-        if gang.create_after_ms <= state.now_ms:
+        if not gang.create_failures or gang.create_after_ms <= state.now_ms:
             gang.create_failures += 1
             gang.create_after_ms = state.now_ms + backoff_ms(gang.create_failures)
             if gang.create_failures == 1:

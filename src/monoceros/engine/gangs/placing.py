@@ -13,7 +13,7 @@ from monoceros.engine.promises import SOFT, Plan, Promise
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import BINDING, BOUND, CLAIMED
 from monoceros.model.resources import Resources, total
 
 NO_NODES = Obstacle(Wait.GANG, Wait.GANG)
@@ -27,8 +27,7 @@ def try_lane(state: State, lane: Lane, gang: Gang) -> int:
     demand = gang.demand
     outcome = attempt(state, lane.app, gang)
     if isinstance(outcome, Obstacle):
-        shapes = tuple(Counter(ask.needs for ask in demand).items())
-        state.backlog.park(lane, shapes, request_of(gang), outcome)
+        state.backlog.park(lane, request_of(gang), outcome)
     else:
         commit(state, lane.app, gang, outcome)
     return len(demand)
@@ -104,7 +103,7 @@ def send_binds(state: State, gang: Gang) -> None:
     """Placeholders first: no member is bound until the room for the missing ones is safe."""
     for ask in [ask for ask in gang.unbound if ask.pod.placeholder] or list(gang.unbound):
         backing_off = state.duties.when(Timer.RETRY_BIND, ask.pod.uid) is not None
-        if ask.state is AskState.CLAIMED and not backing_off:
+        if ask.state is CLAIMED and not backing_off:
             bind_claimed(state, ask)
             if not gang.written or gang.written.attempt != str(gang.attempt) or not gang.bearer:
                 gang.written, gang.bearer = gang.stamp, ask.pod.uid
@@ -122,11 +121,11 @@ def complete(state: State, promise: Promise) -> int:
     drop_promise(state, promise)
     gang.stalled = True
     members = [ask for slots in gang.slots.values() for ask in slots.members]
-    if not any(ask.state in (AskState.BINDING, AskState.BOUND) for ask in members):
+    if not any(ask.state in (BINDING, BOUND) for ask in members):
         membership.let_go(state, gang)
         placeholders.delete_all(state, app, "Its gang could not get the rest of its room")
         for ask in members:
-            if ask.state is AskState.CLAIMED:
+            if ask.state is CLAIMED:
                 unclaim(state, ask)
     return cost
 

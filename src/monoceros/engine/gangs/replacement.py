@@ -8,7 +8,7 @@ from monoceros.engine.nominations import lift_soft_holds, nominate
 from monoceros.engine.promises import Kind
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import BOUND, PENDING
 from monoceros.model.effects import Cause
 from monoceros.model.resources import excess, format_resources, total
 
@@ -46,7 +46,7 @@ def _seat_member(state: State, ask: Ask, slots: Slots) -> bool:
         if elsewhere:
             _swap(state, ask, slots, bound[:1], elsewhere)
         return elsewhere is not None
-    if any(placeholder.state is not AskState.PENDING for placeholder in slots.placeholders):
+    if any(placeholder.state is not PENDING for placeholder in slots.placeholders):
         return False
     slots.owed = max(0, slots.owed - 1)
     return True
@@ -91,7 +91,7 @@ def _vacant_node(state: State, ask: Ask, hold: Hold) -> str | None:
 
 
 def _bound_placeholders(slots: Slots) -> list[Ask]:
-    return [ask for ask in slots.placeholders if ask.state is AskState.BOUND]
+    return [ask for ask in slots.placeholders if ask.state is BOUND]
 
 
 def _node_for(state: State, ask: Ask, placeholders: list[Ask], node: str = "") -> str | None:

@@ -9,7 +9,15 @@ from monoceros.engine.lifecycle import delete, dismiss, drop_promise, requeue
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
-from monoceros.engine.transitions import AppState, AskState
+from monoceros.engine.transitions import (
+    BINDING,
+    BOUND,
+    CLAIMED,
+    COMPLETING,
+    FAILING,
+    PENDING,
+    RESUMING,
+)
 from monoceros.model.effects import Cause, FailPod
 
 TIMED_OUT = "Scheduling has timed out due to insufficient resources"
@@ -27,7 +35,7 @@ def tend(state: State, app: App) -> None:
     if gang.adopted:
         _check_adoption(state, gang)
     expired = 0 < gang.deadline_ms <= state.now_ms
-    if app.state is AppState.FAILING:
+    if app.state is FAILING:
         _fail(state, app, gang)
     elif gang.disbanded or not state.journal.options.gangs:
         _disband(state, app, gang)
@@ -40,7 +48,7 @@ def tend(state: State, app: App) -> None:
         _start(state, app, gang)
     elif expired:
         _time_out(state, app, gang)
-    if app.state is not AppState.FAILING:
+    if app.state is not FAILING:
         membership.write_stamp(state, app, gang)
     _set_timer(state, app, gang)
 
@@ -65,9 +73,7 @@ def _form(state: State, app: App, gang: Gang) -> bool:
     demand: list[Ask] = []
     complete, has_room = True, False
     for slots in gang.slots.values():
-        placed = sum(
-            ask.state is not AskState.PENDING for ask in (*slots.members, *slots.placeholders)
-        )
+        placed = sum(ask.state is not PENDING for ask in (*slots.members, *slots.placeholders))
         has_room |= placed > 0 or bool(slots.vacancies or slots.vacated)
         wanted = max(0, slots.group.min_member - placed)
         _keep_vacancies(state, app, slots, wanted)
@@ -91,10 +97,10 @@ def _form(state: State, app: App, gang: Gang) -> bool:
 
 def _pick(state: State, slots: Slots, wanted: int) -> list[Ask]:
     """The pending pods to fill a group with. A member makes a pending placeholder needless."""
-    spare = [ask for ask in slots.placeholders if ask.state is AskState.PENDING]
+    spare = [ask for ask in slots.placeholders if ask.state is PENDING]
     members: list[Ask] = []
     if not state.journal.options.always_placeholders:
-        pending = (ask for ask in slots.members if ask.state is AskState.PENDING)
+        pending = (ask for ask in slots.members if ask.state is PENDING)
         members = sorted(pending, key=lambda ask: ask.order)[:wanted]
     for ask in spare[wanted - len(members) :]:
         slots.replaced += 1
@@ -147,14 +153,14 @@ def _start(state: State, app: App, gang: Gang) -> None:
 def _tend_started(state: State, app: App, gang: Gang, expired: bool) -> None:
     if gang.promise or gang.demand:
         membership.stop_asking(state, gang)
-    for ask in [ask for ask in gang.unbound if ask.state is AskState.CLAIMED]:
+    for ask in [ask for ask in gang.unbound if ask.state is CLAIMED]:
         unclaim(state, ask)
     if expired and any(slots.owed or slots.placeholders for slots in gang.slots.values()):
         membership.let_go(state, gang)
         if count := placeholders.delete_all(state, app, "No member came for it in time"):
             message = f"Application {app.id}: {count} unused placeholders timed out"
             announce(state, app, "PlaceholderTimeOut", message, warning=True)
-    if app.state is AppState.COMPLETING and state.timers.when(Timer.COMPLETE_APP, app.id) is None:
+    if app.state is COMPLETING and state.timers.when(Timer.COMPLETE_APP, app.id) is None:
         membership.let_go(state, gang)
         placeholders.delete_all(state, app, "Its application has completed")
     for slots in gang.slots.values():
@@ -167,26 +173,26 @@ def _tend_started(state: State, app: App, gang: Gang, expired: bool) -> None:
 def _hold_what_is_owed(state: State, app: App, gang: Gang, slots: Slots) -> None:
     if not app.real_asks:
         slots.owed = min(slots.owed, len(slots.placeholders))
-    pending = [ask for ask in slots.placeholders if ask.state is AskState.PENDING]
+    pending = [ask for ask in slots.placeholders if ask.state is PENDING]
     for ask in pending[: max(0, len(slots.placeholders) - slots.owed)]:
         delete(state, ask, Cause.TIMEOUT, "Its room is no longer needed")
-    placed = sum(ask.state is not AskState.PENDING for ask in slots.placeholders)
+    placed = sum(ask.state is not PENDING for ask in slots.placeholders)
     _keep_vacancies(state, app, slots, slots.owed - placed)
     for ask in pending if slots.vacancies else ():
-        if ask.state is AskState.PENDING and ask not in gang.waiting:
+        if ask.state is PENDING and ask not in gang.waiting:
             requeue(state, ask)  # It came before the room that it stands for was vacated.
     _make_missing(state, app, gang, slots, slots.owed - len(slots.placeholders))
 
 
 def _time_out(state: State, app: App, gang: Gang) -> None:
     if gang.spec.hard:
-        enter(state, app, AppState.FAILING)
+        enter(state, app, FAILING)
         message = f"Application {app.id} has failed: its gang did not get its room in time"
         announce(state, app, "PlaceholderTimeOut", message, warning=True)
         _fail(state, app, gang)
     else:
         gang.disbanded = True
-        enter(state, app, AppState.RESUMING)
+        enter(state, app, RESUMING)
         message = f"Application {app.id} timed out as a gang, so its pods are scheduled singly"
         announce(state, app, "GangSchedulingFailed", message, warning=True)
         _disband(state, app, gang)
@@ -196,7 +202,7 @@ def _fail(state: State, app: App, gang: Gang) -> None:
     membership.let_go(state, gang)
     placeholders.delete_all(state, app, "Its gang timed out")
     for ask in list(app.asks.values()):
-        if ask.state not in (AskState.BINDING, AskState.BOUND):
+        if ask.state not in (BINDING, BOUND):
             state.journal.effects.append(FailPod(ask.pod, "ResourceReservationTimeout", TIMED_OUT))
             state.journal.event(ask.pod, "ApplicationFailed", TIMED_OUT, warning=True)
             dismiss(state, ask, "failed: its gang did not get its room in time")
@@ -208,17 +214,17 @@ def _disband(state: State, app: App, gang: Gang) -> None:
     membership.let_go(state, gang)
     if len(app.asks) > app.real_asks:
         placeholders.delete_all(state, app, "Its gang timed out")
-    for ask in [ask for ask in gang.unbound if ask.state is AskState.CLAIMED]:
+    for ask in [ask for ask in gang.unbound if ask.state is CLAIMED]:
         unclaim(state, ask)
     follow_asks(state, app)
-    if app.state is not AppState.RESUMING:
+    if app.state is not RESUMING:
         for ask in gang.waiting:
             state.backlog.add(ask)
         gang.waiting.clear()
 
 
 def _has_bound_member(gang: Gang) -> bool:
-    return any(ask.state is AskState.BOUND for s in gang.slots.values() for ask in s.members)
+    return any(ask.state is BOUND for s in gang.slots.values() for ask in s.members)
 
 
 def _set_timer(state: State, app: App, gang: Gang) -> None:

@@ -1,6 +1,6 @@
 """Which waiting asks look for victims, and when."""
 
-from collections.abc import Generator, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from monoceros.engine import nominations
 from monoceros.engine.apps import App, Ask
@@ -19,10 +19,11 @@ from monoceros.engine.queues import Queue
 from monoceros.engine.quota import full_account, refusal
 from monoceros.engine.reservations import reserve
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import PENDING
 from monoceros.model.effects import Nominate
 from monoceros.model.resources import total
 
+MAX_PASSED_OVER = 10
 MAX_PAUSE_MS = 15_000
 PAUSE_MS_PER_OPERATION = 5
 """After a fruitless search, the same asks wait in proportion to what it cost."""
@@ -36,17 +37,7 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
     old_pauses, state.preemption_pauses = state.preemption_pauses, {}
     searches: dict[Hashable, Search] = {}
     for key, asks in _contenders(state):
-        until_ms, changes = pause = old_pauses.get(key, (0, -1))
-        if changes == state.changes or not pacing.reached(until_ms):
-            state.preemption_pauses[key] = pause
-            continue
-        spent = 0
-        for cost in _serve(state, pacing, searches, asks):
-            spent += cost
-            yield cost
-        if spent > 1 and pacing.deadline_ms is None:
-            pause_ms = min(MAX_PAUSE_MS, spent * PAUSE_MS_PER_OPERATION)
-            state.preemption_pauses[key] = (state.now_ms + pause_ms, state.changes)
+        yield from _serve(state, pacing, searches, asks, key, old_pauses)
 
 
 def unit_of(ask: Ask) -> list[Ask]:
@@ -126,53 +117,64 @@ def _has_grounds(leaf: Queue) -> bool:
 
 
 def _serve(
-    state: State, pacing: Pacing, searches: dict[Hashable, Search], group: Iterable[Ask]
+    state: State,
+    pacing: Pacing,
+    searches: dict[Hashable, Search],
+    group: Iterable[Ask],
+    group_key: Hashable,
+    pauses: dict[Hashable, tuple[int, int]],
 ) -> Iterator[int]:
     """Preempt for one ask after another, until one finds nothing: the rest would not either."""
+    passed_over = 0
     for ask in group:
         asks = unit_of(ask)
-        if not _still_waiting(asks) or not pacing.reached(due_ms(asks)):
+        if not _still_waiting(asks):
             continue
-        if not all(each.pod.may_preempt or each.pod.constraints.required_node for each in asks):
+        allowed = ask.pod.may_preempt or ask.pod.constraints.required_node
+        if not allowed or not pacing.reached(due_ms(asks)):
+            passed_over += 1
+            if passed_over > MAX_PASSED_OVER:
+                return
             continue
-        found = yield from _search(state, searches, asks)
-        if not found:
-            if _still_waiting(asks) and len(asks) == 1:
-                _reserve_required_node(state, ask)
+        key = (group_key, ask.pod.priority)
+        until_ms, changes = pause = pauses.get(key, (0, -1))
+        if changes == state.changes or not pacing.reached(until_ms):
+            state.preemption_pauses[key] = pause
+            return
+        changes, spent = state.changes, 0
+        for cost in _search(state, searches, asks):
+            spent += cost
+            yield cost
+        if _still_waiting(asks):
+            pause_ms = min(MAX_PAUSE_MS, spent * PAUSE_MS_PER_OPERATION)
+            state.preemption_pauses[key] = (state.now_ms + pause_ms, changes)
+            _reserve_required_node(state, ask)
             return
 
 
-def _search(
-    state: State, searches: dict[Hashable, Search], asks: list[Ask]
-) -> Generator[int, None, bool]:
+def _search(state: State, searches: dict[Hashable, Search], asks: list[Ask]) -> Iterator[int]:
     grounds = rights_of(state, asks)
-    yield 1
-    if isinstance(grounds, str) or not _still_waiting(asks):
-        return False
-    if not all(state.fit.could_fit(shape) for shape in {ask.needs for ask in asks}):
-        return False
+    shapes = {ask.needs for ask in asks}
+    if isinstance(grounds, str) or not all(map(state.fit.could_fit, shapes)):
+        yield 1
+        return
     for rights in grounds:
-        key = (asks[0].app.queue, tuple(rights.ceilings.items()), tuple(rights.entitlement))
+        ceilings = tuple(rights.ceilings.items())
+        key = (asks[0].app.queue, ceilings, tuple(rights.entitlement), rights.for_required_node)
         search = searches.setdefault(key, Search(state, rights))
         yield from search.survey(asks)
         # Other steps have run meanwhile, so the grounds are checked again.
         if not _still_waiting(asks) or not _still_holds(state, asks, rights):
-            return False
-        eviction = search.solve(asks)
-        if eviction:
+            return
+        if eviction := search.solve(asks):
             _carry_out(state, asks[0].app, eviction)
         yield 5 * len(asks)
-        if eviction or not _still_waiting(asks):
-            return True
-    return False
+        if not _still_waiting(asks):
+            return
 
 
 def _still_waiting(asks: list[Ask]) -> bool:
-    return (
-        bool(asks)
-        and all(ask.state is AskState.PENDING for ask in asks)
-        and unit_of(asks[0]) == asks
-    )
+    return bool(asks) and all(ask.state is PENDING for ask in asks) and unit_of(asks[0]) == asks
 
 
 def _still_holds(state: State, asks: list[Ask], rights: Rights) -> bool:

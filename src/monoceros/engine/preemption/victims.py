@@ -10,7 +10,7 @@ from monoceros.engine.ledger import Claim
 from monoceros.engine.lifecycle import slots_of
 from monoceros.engine.preemption.laws import Rights
 from monoceros.engine.state import State
-from monoceros.engine.transitions import AskState
+from monoceros.engine.transitions import BOUND
 from monoceros.model.cluster import DisruptionBudget
 from monoceros.model.matching import matches
 from monoceros.model.pod import Pod
@@ -65,7 +65,7 @@ def placed_members(gang: Gang) -> list[Ask]:
 
 
 def placed_count(slots: Slots) -> int:
-    return sum(ask.state is AskState.BOUND for ask in (*slots.members, *slots.placeholders))
+    return sum(ask.state is BOUND for ask in (*slots.members, *slots.placeholders))
 
 
 def opts_out(state: State, pod: Pod) -> bool:
@@ -90,7 +90,7 @@ def _exposed(ask: Ask, rights: Rights) -> bool:
     return (
         ceiling is not None
         and pod.priority <= ceiling
-        and ask.state is AskState.BOUND
+        and ask.state is BOUND
         and not (pod.constraints.required_node or pod.permanent)
     )
 
