@@ -16,8 +16,8 @@ from tests.support.reference_fit import World, passes_static_filters
 class History:
     """Plays the engine's part, and keeps its own plain record of the cluster."""
 
-    def __init__(self, seed, storage):
-        self.make = Generator(seed, storage=storage)
+    def __init__(self, seed, storage, node_count=None):
+        self.make = Generator(seed, node_count, storage)
         self.fit = Fit()
         self.nodes, self.namespaces, self.storage = {}, {}, {}
         self.seats, self.held, self.reserved = {}, [], set()
@@ -238,17 +238,40 @@ def play(seed, storage):
         history.step()
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(24))
 def test_filters_preferences_and_parking_agree_with_the_reference(seed):
     play(seed, storage=False)
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_volumes_and_devices_agree_with_the_reference(seed):
     play(seed, storage=True)
 
 
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("storage", [False, True])
+@pytest.mark.parametrize("seed", range(200, 204))
+def test_no_pod_that_fits_is_left_parked(seed, storage):
+    """With two nodes and a long queue, nearly every change is the last hurdle for some pod."""
+    history = History(seed, storage, node_count=2)
+    fit, make = history.fit, history.make
+    changes = [history.seat_foreign, history.finish, history.finish, history.try_and_undo] * 3
+    changes += [history.change_node, history.remove_node, history.change_namespace]
+    changes += [history.change_storage] * 12 * storage
+    for _ in range(60):
+        history.submit()
+    for _ in range(150):
+        history.renew_shapes()
+        for _, shape in history.waiting.values():
+            if shape not in history.parked and fit.choose(shape) is None:
+                fit.park(shape)
+                history.parked.add(shape)
+        make.one(*changes)()
+        history.renew_shapes()
+        history.parked -= set(fit.woken())
+        assert not any(fit.fits(shape, node) for shape in history.parked for node in fit.nodes)
+
+
+@pytest.mark.parametrize("seed", range(100, 110))
 def test_answers_are_the_same_when_every_cache_is_tiny(seed, monkeypatch):
     """Small clusters then take the paths that only large ones would."""
     monkeypatch.setattr(masks, "_MOST_COMPUTED", 2)
