@@ -15,7 +15,7 @@ from monoceros.web.replies import RETRY_SOON, Refusal
 _TOKEN_REVIEWS = "/apis/authentication.k8s.io/v1/tokenreviews"
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="monoceros"'}
-_GRANTED_S = 10
+_GRANTED_S = 5
 _REFUSED_S = 1
 _MAX_CACHED = 4_096
 _REVIEW_TIMEOUT_S = 5

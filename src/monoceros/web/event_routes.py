@@ -10,6 +10,7 @@ from monoceros.web.pacing import in_slices
 from monoceros.web.replies import JSON_TYPE, Pieces, Refusal, hang_up, json_route, write
 from monoceros.web.ring import Ring, Stream, event, event_lines
 
+STREAM_PATH = "/ws/v1/events/stream"
 _MAX_DIGITS = 20
 
 
@@ -21,7 +22,7 @@ class EventRoutes:
     def routes(self) -> list[web.RouteDef]:
         return [
             json_route("/ws/v1/events/batch", self._batch),
-            web.get("/ws/v1/events/stream", self._stream, allow_head=False),
+            web.get(STREAM_PATH, self._stream, allow_head=False),
         ]
 
     async def _batch(self, request: web.Request) -> object:

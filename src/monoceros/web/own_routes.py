@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from monoceros.engine.explain import explain_app, explain_pod
+from monoceros.engine.explain import explain_app, explain_ask, explain_pod
 from monoceros.runtime import Role, Scheduler
 from monoceros.web.pacing import Pace
 from monoceros.web.replies import Refusal, json_route
@@ -36,7 +36,12 @@ class OwnRoutes:
     async def _explain_pod(self, request: web.Request) -> object:
         namespace, name = request.match_info["namespace"], request.match_info["name"]
         await Pace().rest()  # An explanation is made in one turn, so only one is made in each.
-        if found := explain_pod(self._scheduler.engine.state, namespace, name):
+        state = self._scheduler.engine.state
+        # The watch has pods by name, which spares the engine a search.
+        watched = self._scheduler.feeds.pods.get(name, namespace)
+        if watched and (ask := state.asks.get(watched.uid)):
+            return explain_ask(state, ask)
+        if found := explain_pod(state, namespace, name):
             return found
         raise Refusal(
             404,

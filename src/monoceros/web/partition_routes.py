@@ -14,7 +14,7 @@ from monoceros.engine.state import State
 from monoceros.engine.transitions import AppState
 from monoceros.runtime import Scheduler
 from monoceros.web.pacing import in_slices
-from monoceros.web.replies import Refusal, json_route
+from monoceros.web.replies import Refusal, View, json_route
 from monoceros.web.views import applications, nodes, partition, usage
 from monoceros.web.views.queues import Queues
 from monoceros.web.views.shapes import PARTITION, Json
@@ -31,7 +31,7 @@ class PartitionRoutes:
         self._scheduler = scheduler
 
     def routes(self) -> list[web.RouteDef]:
-        views = {
+        views: dict[str, View] = {
             "placementrules": self._placement_rules,
             "queues": self._queues,
             "queue/{queue}": self._queue,

@@ -10,10 +10,9 @@ from yarl import URL
 from monoceros.runtime import Role, Scheduler
 from monoceros.web.replies import RETRY_SOON, Refusal, hang_up, read_body, write
 
-PASSED_ON = "X-Monoceros-Passed-On"
+_PASSED_ON = "X-Monoceros-Passed-On"
 _REQUEST_HEADERS = ("Host", "Accept", "Accept-Encoding", "Authorization", "Content-Type")
 _HOP_HEADERS = {"connection", "keep-alive", "transfer-encoding", "date"}
-_MAX_AT_ONCE = 256
 _POLL_S = 0.25
 
 log = structlog.get_logger("core.rest")
@@ -23,7 +22,6 @@ class Relay:
     def __init__(self, scheduler: Scheduler, pin: aiohttp.Fingerprint | None) -> None:
         self._scheduler = scheduler
         self._scheme = "https" if pin else "http"
-        self._open = 0
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=pin or True, limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=2),
@@ -38,11 +36,8 @@ class Relay:
     async def pass_on(self, request: web.Request) -> web.StreamResponse:
         leader = self._scheduler.leader_address
         # Two standbys may each think that the other leads, so a request makes one hop at most.
-        if not leader or PASSED_ON in request.headers:
+        if not leader or _PASSED_ON in request.headers:
             raise Refusal(503, "No replica leads just now: a takeover is under way", RETRY_SOON)
-        if self._open >= _MAX_AT_ONCE:
-            raise Refusal(503, "Too many requests are being passed to the leader", RETRY_SOON)
-        self._open += 1
         response = web.StreamResponse()
         try:
             async with asyncio.timeout(None) as patience:
@@ -56,8 +51,6 @@ class Relay:
                 log.debug("The leader did not answer", leader=leader, error=repr(error))
                 raise Refusal(503, _unreachable(leader, error), RETRY_SOON) from error
             hang_up(request)
-        finally:
-            self._open -= 1
         return response
 
     async def _exchange(
@@ -68,7 +61,7 @@ class Relay:
         async with self._session.request(
             request.method,
             url,
-            headers=headers | {PASSED_ON: "1"},
+            headers=headers | {_PASSED_ON: "1"},
             data=await read_body(request) or None,
             allow_redirects=False,
         ) as reply:

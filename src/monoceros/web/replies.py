@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import TypeAlias
 
 import msgspec
 from aiohttp import hdrs, web
@@ -15,6 +16,8 @@ _MIN_GZIP_BYTES = 1400
 _PIECE_BYTES = 64 * 1024
 _STALL_S = 60
 _GZIP_FRAMING = 16 + zlib.MAX_WBITS
+
+View: TypeAlias = Callable[[web.Request], Awaitable[object]]
 
 _encode = msgspec.json.Encoder().encode
 
@@ -38,7 +41,7 @@ class Pieces(dict[str, object]):
     """An object that is encoded member by member, so that its members may be iterators."""
 
 
-def json_route(path: str, view: Callable[[web.Request], Awaitable[object]]) -> web.RouteDef:
+def json_route(path: str, view: View) -> web.RouteDef:
     """A GET that is answered with what `view` returns."""
 
     async def handle(request: web.Request) -> web.StreamResponse:

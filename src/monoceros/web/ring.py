@@ -32,14 +32,14 @@ class _Event(msgspec.Struct, omit_defaults=True, rename="camel", gc=False):
 def event(record: Record) -> object:
     amounts = {name: {"value": amount} if amount else {} for name, amount in record.resources}
     return _Event(
-        int(record.subject),
+        record.subject,
         record.at_ms * NS_PER_MS,
         {"resources": amounts} if amounts else {},
         record.object_id,
         record.reference_id,
         record.message.encode()[:_MAX_MESSAGE_BYTES].decode(errors="ignore"),
-        int(record.change),
-        int(record.detail),
+        record.change,
+        record.detail,
     )
 
 

@@ -1,6 +1,7 @@
 """Serves the REST API, metrics, probes and dashboard on the scheduler's own loop."""
 
 import asyncio
+import logging
 import os
 import socket
 import ssl
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import structlog
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from monoceros.kube.tasks import Tasks
 from monoceros.runtime import Scheduler
@@ -44,6 +46,7 @@ async def serve(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[Serv
     certificate = _certificate(options)
     if options.auth and certificate is None:
         log.warning("--auth without --tls-cert lets bearer tokens travel unencrypted")
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     async with AsyncExitStack() as stack:
         service = Service(scheduler, options.auth, certificate.pin if certificate else None)
         runner = web.AppRunner(
@@ -64,6 +67,12 @@ async def serve(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[Serv
         if certificate is not None:
             tasks.spawn(_keep_up(certificate.follow))
         yield service
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A malformed request gets its 400. Its traceback would fill the log, and may quote a token."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
 
 
 def _certificate(options: WebOptions) -> Certificate | None:

@@ -10,7 +10,7 @@ from monoceros.web import dashboard
 from monoceros.web.auth import Gate
 from monoceros.web.config_routes import ConfigRoutes
 from monoceros.web.conventions import add_headers, answer_errors
-from monoceros.web.event_routes import EventRoutes
+from monoceros.web.event_routes import STREAM_PATH, EventRoutes
 from monoceros.web.health import Health
 from monoceros.web.history import History
 from monoceros.web.metrics.routes import MetricRoutes
@@ -21,6 +21,8 @@ from monoceros.web.replies import RETRY_SOON, Refusal
 from monoceros.web.ring import Ring
 from monoceros.web.summary_routes import SummaryRoutes
 
+MAX_AT_ONCE = 256
+
 _DATA = ("/ws/", "/api/", "/debug/", "/metrics")
 """Everything else is a probe or one of the dashboard's static files, which tell nothing."""
 _ABOUT_THIS_REPLICA = ("/metrics", "/api/v1/status", "/debug/stack", "/ws/v1/stack")
@@ -30,6 +32,7 @@ _NEEDING_NO_BOOKS = ("/ws/v1/metrics", "/ws/v1/config", "/ws/v1/validate-conf")
 class Service:
     def __init__(self, scheduler: Scheduler, auth: bool, pin: aiohttp.Fingerprint | None) -> None:
         self._scheduler = scheduler
+        self._under_way = 0
         self._gate = Gate(scheduler.client) if auth else None
         self._relay = Relay(scheduler, pin)
         self._config = config = ConfigRoutes(scheduler)
@@ -51,7 +54,7 @@ class Service:
             OwnRoutes(scheduler),
         ):
             self.app.add_routes(part.routes())
-        dashboard.add_routes(self.app, scheduler)
+        dashboard.add_routes(self.app, scheduler, self.health)
 
     async def close(self) -> None:
         self.ring.close_streams()
@@ -65,10 +68,29 @@ class Service:
             return await handler(request)
         if self._gate is not None:
             await self._gate.admit(request)
-        if path in _ABOUT_THIS_REPLICA:
+        if path in _ABOUT_THIS_REPLICA or self._scrapes_each_pod(request):
             return await handler(request)
         if not scheduler.ready and path not in _NEEDING_NO_BOOKS:
             raise Refusal(503, "The scheduler is still listing the cluster", RETRY_SOON)
-        if scheduler.role is Role.STANDBY:
-            return await self._relay.pass_on(request)
-        return await handler(request)
+        answer = self._relay.pass_on if scheduler.role is Role.STANDBY else handler
+        if path == STREAM_PATH:  # The settings limit these.
+            return await answer(request)
+        return await self._counted(answer, request)
+
+    def _scrapes_each_pod(self, request: web.Request) -> bool:
+        """As a ServiceMonitor made for YuniKorn does. The leader's series must not come twice."""
+        return (
+            request.path == "/ws/v1/metrics"
+            and request.host == self._scheduler.options.advertise
+            and "X-Prometheus-Scrape-Timeout-Seconds" in request.headers
+        )
+
+    async def _counted(self, answer: Handler, request: web.Request) -> web.StreamResponse:
+        """A reply under way holds a copy of what it lists, so their number bounds the memory."""
+        if self._under_way >= MAX_AT_ONCE:
+            raise Refusal(503, "Too many requests are being answered", RETRY_SOON)
+        self._under_way += 1
+        try:
+            return await answer(request)
+        finally:
+            self._under_way -= 1

@@ -1,0 +1,124 @@
+"""The real web server over a virtual cluster's engine. Its loop runs only while a test waits."""
+
+import asyncio
+import json
+import socket
+from contextlib import AsyncExitStack
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
+from yarl import URL
+
+from monoceros.config import load_queues, parse_settings
+from monoceros.kube.client import connect
+from monoceros.kube.tasks import Tasks
+from monoceros.runtime import RunOptions, Scheduler
+from monoceros.runtime.configuration import Configuration
+from monoceros.sandbox import free_port
+from monoceros.web.server import WebOptions, serve
+from tests.support.kubeconfigs import kubeconfig
+
+PARTITION = "/ws/v1/partition/default"
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+def samples(text):
+    """Each sample's value, by a key such as `name{a=1,b=2}`. None may come twice."""
+    found = {}
+    for family in text_string_to_metric_families(text):
+        for sample in family.samples:
+            labels = ",".join(f"{key}={value}" for key, value in sorted(sample.labels.items()))
+            key = f"{sample.name}{{{labels}}}" if labels else sample.name
+            assert key not in found
+            found[key] = sample.value
+    return found
+
+
+class Served:
+    def __init__(self, folder, cluster, config="", **options):
+        self.cluster = cluster
+        self.port = free_port()
+        self._runner = asyncio.Runner()
+        self._stack = AsyncExitStack()
+        self.run(self._start(folder, config, WebOptions(("127.0.0.1", self.port), **options)))
+
+    async def _start(self, folder, config, options):
+        enter = self._stack.enter_async_context
+        # The scheduler is never run, so nothing calls this stand-in for an API server.
+        unused = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        server = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        client = await enter(connect(kubeconfig(folder / "kubeconfig", {"token": "t"}, server)))
+        configuration = Configuration(client, "yunikorn", None)
+        configuration.settings, configuration.loaded = parse_settings({}), load_queues(config)
+        self.scheduler = scheduler = Scheduler(RunOptions(), client, configuration, Tasks())
+        scheduler.engine = self.cluster.engine
+        scheduler.clock = SimpleNamespace(now_ms=lambda: self.cluster.now_ms)
+        scheduler.ready, scheduler.why_not_binding = True, ""
+        self.service = await enter(serve(scheduler, options))
+        self.session = await enter(aiohttp.ClientSession(auto_decompress=False))
+        self.cluster.step_watchers.insert(0, self._pass_records)
+
+    def _pass_records(self, *_):
+        self.scheduler.engine = self.cluster.engine
+        if records := self.cluster.engine.take_records():
+            self.scheduler.on_records(records)
+
+    def close(self):
+        self.run(self._stack.aclose())
+        self._runner.close()
+
+    def run(self, work):
+        async def in_time():
+            async with asyncio.timeout(120):
+                return await work
+
+        return self._runner.run(in_time())
+
+    def set(self, settings):
+        self.scheduler.configuration.settings = parse_settings(settings)
+
+    async def start(self, path, headers=None, method="GET", body=None):
+        """The response, once its headers are in."""
+        return await self.session.request(
+            method,
+            URL(f"http://127.0.0.1:{self.port}{path}", encoded=True),
+            headers={"Accept-Encoding": "identity"} | (headers or {}),
+            data=body,
+            allow_redirects=False,
+        )
+
+    async def request(self, *arguments, **named):
+        async with await self.start(*arguments, **named) as response:
+            return Reply(response.status, response.headers, await response.read())
+
+    def fetch(self, *arguments, **named):
+        return self.run(self.request(*arguments, **named))
+
+    def get(self, path):
+        reply = self.fetch(path)
+        assert reply.status == 200, (path, reply.body)
+        return reply.json
+
+    def lines(self, response, count):
+        async def read():
+            return [json.loads(await response.content.readline()) for _ in range(count)]
+
+        return self.run(read())
+
+    def metrics(self):
+        return samples(self.fetch("/metrics").body.decode())
+
+    def health(self):
+        self.run(self.service.health.check())
+        return self.get("/ws/v1/scheduler/healthcheck")

@@ -1,0 +1,196 @@
+"""`monoceros run` on the real API server: routes, tokens, TLS and a standby."""
+
+import http.client
+import json
+import signal
+import ssl
+
+import pytest
+
+from monoceros.sandbox import free_port
+from monoceros.sandbox.credentials import write_certificate
+from tests.support.live import node, pod, wait_for
+from tests.support.served import PARTITION, samples
+from tests.support.world import queue, queues
+
+pytestmark = pytest.mark.cluster
+
+NODES = f"{PARTITION}/nodes"
+
+
+def call(port, path, token="", authority=None, method="GET", body=None, headers=()):
+    """The response, unread. Over TLS, only `authority` is trusted."""
+    if authority:
+        context = ssl.create_default_context(cadata=authority)
+        connection = http.client.HTTPSConnection("127.0.0.1", port, timeout=60, context=context)
+    else:
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    bearer = {"Authorization": f"Bearer {token}"} if token else {}
+    connection.request(method, path, body, {"Connection": "close", **bearer, **dict(headers)})
+    return connection.getresponse()
+
+
+def status(*arguments, **named):
+    """None if there is no answer."""
+    try:
+        with call(*arguments, **named) as response:
+            return response.status
+    except OSError:
+        return None
+
+
+def new_certificate(folder):
+    """The flags that name its files, and the certificate."""
+    cert, key = folder / "tls.crt", folder / "tls.key"
+    write_certificate(cert, key)
+    return ("--tls-cert", cert, "--tls-key", key), cert.read_text()
+
+
+def read_until(stream, object_id):
+    while json.loads(stream.readline()).get("objectID") != object_id:
+        pass
+
+
+def test_a_pods_life_shows_in_routes_events_and_metrics_on_both_ports(cluster):
+    cluster.configure(queues(queue("a")), {"health.checkInterval": "200ms"})
+    cluster.create(node("n1"))
+    ui_port = free_port()
+    scheduler = cluster.start_scheduler("--ui-listen", f"127.0.0.1:{ui_port}")
+    stream = call(ui_port, "/ws/v1/events/stream")
+
+    cluster.create(
+        pod("p", app="job", queue="root.a"), pod("big", cpu=9, app="job", queue="root.a")
+    )
+    cluster.wait_bound("p")
+    read_until(stream, "job")
+    wait_for(lambda: "requests" in scheduler.get(f"{PARTITION}/application/job"))
+
+    tags = scheduler.get(NODES)[0]["allocations"][0]["allocationTags"]
+    assert tags["kubernetes.io/meta/podName"] == "p"
+    assert scheduler.get("/api/v1/explain/pods/default/big")["blocker"] == "resources"
+    assert scheduler.get("/api/v1/status")["binding"]
+    assert status(ui_port, "/") == 200
+    wait_for(lambda: "[0.000000]" in str(scheduler.get("/ws/v1/scheduler/healthcheck")))
+    metrics = samples(scheduler.fetch("/metrics")[1].decode())
+    assert metrics["yunikorn_queue_app{queue=root.a,state=running}"] == 1
+    assert metrics["monoceros_healthy"] == metrics["monoceros_pods{state=waiting}"] == 1
+
+    cluster.configure("partitions: [")
+    wait_for(lambda: "line 1" in scheduler.get("/api/v1/status")["configuration"]["error"])
+    assert samples(scheduler.fetch("/metrics")[1].decode())["monoceros_config_refused"] == 1
+    assert status(ui_port, NODES, token="x" * 10_000) == 400
+    packed = {"Content-Encoding": "gzip"}
+    assert status(ui_port, "/ws/v1/validate-conf", method="POST", body="no", headers=packed) == 400
+    assert scheduler.terminate() == 0  # An open stream does not hold it up.
+    assert "Traceback" not in scheduler.log()
+
+
+def test_a_shadow_reports_where_it_would_differ(cluster):
+    cluster.create(node("small", cpu=1))
+    scheduler = cluster.start_scheduler("--shadow")
+    cluster.create(pod("p", cpu=2))
+    wait_for(lambda: scheduler.fetch("/api/v1/explain/pods/default/p")[0] == 200)
+    binding = {"metadata": {"name": "p"}, "target": {"name": "small"}}
+    cluster.api.request("POST", "/api/v1/namespaces/default/pods/p/binding", binding)
+
+    [difference] = wait_for(lambda: scheduler.get("/api/v1/shadow")["differences"])
+    assert (difference["pod"], difference["actual_node"]) == ("p", "small")
+    assert scheduler.get("/api/v1/shadow")["counts"]["would_wait"] == 1
+
+
+def test_only_those_whom_the_api_server_allows_may_read(cluster):
+    port, tokens = cluster.start_scheduler("--auth").port, cluster.plane.tokens
+    cluster.grant("alice", [{"nonResourceURLs": ["/ws/v1/*"], "verbs": ["get"]}])
+    # As every account of a real cluster may.
+    cluster.grant("bob", [{"nonResourceURLs": ["/api/*"], "verbs": ["get"]}])
+    wait_for(lambda: status(port, NODES, tokens["alice"]) == 200)
+
+    for path in (
+        NODES,
+        "/api/v1/status",
+        "/debug/stack",
+        "/ws/v1/events/stream",
+        "/%77s/v1/config",
+    ):
+        askers = ("", "made-up", tokens["bob"], tokens["alice"])
+        assert [status(port, path, token) for token in askers] == [401, 401, 403, 200], path
+    assert status(port, "/ws/v1/validate-conf", tokens["alice"], method="POST") == 403
+    assert [status(port, "/metrics", tokens[user]) for user in ("alice", "admin")] == [403, 200]
+    assert [status(port, path) for path in ("/healthz", "/readyz", "/")] == [200, 200, 200]
+    assert call(port, NODES).headers["WWW-Authenticate"].startswith("Bearer")
+    assert "bob may not get" in json.load(call(port, NODES, tokens["bob"]))["message"]
+
+    for binding in cluster.api.items("ClusterRoleBinding"):
+        if any(subject["name"] == "alice" for subject in binding.get("subjects", ())):
+            cluster.api.delete("ClusterRoleBinding", binding["metadata"]["name"], "")
+    wait_for(lambda: status(port, NODES, tokens["alice"]) == 403, "the cached grant to lapse")
+
+
+def test_nobody_is_let_in_while_tokens_cannot_be_reviewed(cluster):
+    reads = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}
+    cluster.grant("scheduler", [reads])
+    scheduler = cluster.start_scheduler("--auth", kubeconfig=cluster.plane.kubeconfig("scheduler"))
+    token = cluster.plane.tokens["admin"]
+
+    assert status(scheduler.port, NODES, token) == 503
+    wait_for(lambda: "tokenreviews" in scheduler.log())
+    assert token not in scheduler.log()
+
+
+def test_tls_follows_its_files_and_a_standby_passes_tokens_on_over_it(cluster, tmp_path):
+    cluster.create(node("n1"))
+    flags, first = new_certificate(tmp_path)
+    token = cluster.plane.tokens["admin"]
+    replicas = []
+    for _ in range(2):
+        replicas.append(cluster.start_scheduler("--leader-elect", "--auth", *flags, wait=False))
+        wait_for(lambda: status(replicas[-1].port, "/readyz", authority=first) == 200)
+    leader, standby = replicas
+
+    assert json.load(call(standby.port, NODES, token, first))[0]["nodeID"] == "n1"
+    assert status(standby.port, NODES, authority=first) == 401
+    assert status(leader.port, "/healthz") is None
+
+    (tmp_path / "tls.key").write_text("half-written")
+    wait_for(lambda: "Keeping the TLS certificate" in leader.log())
+    assert status(leader.port, "/healthz", authority=first) == 200
+
+    _, second = new_certificate(tmp_path)
+    wait_for(lambda: all(status(each.port, NODES, token, second) == 200 for each in replicas))
+    assert status(leader.port, "/healthz", authority=first) is None
+
+
+def test_a_standby_passes_requests_on_until_it_takes_over_from_a_frozen_leader(cluster):
+    cluster.create(node("n1"))
+    leader = cluster.start_scheduler("--leader-elect")
+    standby = cluster.start_scheduler("--leader-elect")
+    batch = "/ws/v1/events/batch?count=1"
+
+    assert standby.get(batch)["InstanceUUID"] == leader.get(batch)["InstanceUUID"]
+    assert standby.fetch(f"{PARTITION}/queue/root.a%252Fb") == leader.fetch(
+        f"{PARTITION}/queue/root.x"
+    )
+    refusal = call(standby.port, "/ws/v1/validate-conf", method="POST", body="partitions: [")
+    assert json.load(refusal)["allowed"] is False
+    packed = call(standby.port, "/ws/v1/metrics", headers={"Accept-Encoding": "gzip"})
+    assert packed.headers["Content-Encoding"] == "gzip"
+    assert status(standby.port, NODES, headers={"X-Monoceros-Passed-On": "1"}) == 503
+    assert standby.get("/api/v1/status")["leader"] == f"127.0.0.1:{leader.port}"
+    own = samples(standby.fetch("/metrics")[1].decode())
+    assert own["monoceros_role{role=standby}"] == 1
+    assert not any(key.startswith("yunikorn_") for key in own)
+    scrape = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
+    assert b"\nyunikorn_" not in standby.fetch("/ws/v1/metrics", scrape)[1]
+    assert b"\nyunikorn_" in standby.fetch("/ws/v1/metrics", scrape | {"Host": "service:9080"})[1]
+    stream = call(standby.port, "/ws/v1/events/stream")
+    cluster.create(node("n2"))
+    read_until(stream, "n2")
+
+    leader.child.process.send_signal(signal.SIGSTOP)
+    assert status(standby.port, NODES) == 503
+    assert status(standby.port, "/readyz") == 200
+    with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+        stream.read()
+    wait_for(lambda: status(standby.port, NODES) == 200)
+    assert standby.get("/api/v1/status")["role"] == "leader"
+    leader.kill()

@@ -1,0 +1,43 @@
+"""With the routes read between every two steps, the engine decides just as it does unread."""
+
+import asyncio
+
+import pytest
+
+from monoceros.sim.soak.run import Soak
+from tests.support.served import PARTITION
+
+PATHS = (
+    "/debug/fullstatedump",
+    "/metrics",
+    "/ws/v1/scheduler/node-utilizations",
+    f"{PARTITION}/applications/active?status=accepted",
+    f"{PARTITION}/usage/users",
+    f"{PARTITION}/usage/groups",
+)
+
+
+async def read_everything(served):
+    state = served.cluster.engine.state
+    paths = [*PATHS, *(f"/api/v1/explain/applications/{app}" for app in state.apps)]
+    paths += [f"/api/v1/explain/pods/{pod.namespace}/{pod.name}" for pod in state.pods.values()]
+    replies = await asyncio.gather(*map(served.request, paths))
+    assert [(path, reply.status) for path, reply in zip(paths, replies, strict=True)] == [
+        (path, 200) for path in paths
+    ]
+    await served.service.health.check()
+    assert served.service.health.findings.faults == []
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_reading_between_steps_changes_no_decision(serving, seed):
+    unread, read = [], []
+    Soak(seed, lambda *step: unread.append(step)).run()
+
+    soak = Soak(seed, lambda *step: read.append(step))
+    served = serving(soak.cluster)
+    soak.cluster.step_watchers.append(lambda *_: served.run(read_everything(served)))
+    soak.run()
+
+    assert read == unread
+    assert any(effects for *_, effects in read)
