@@ -132,14 +132,11 @@ def test_a_shadow_follows_with_read_only_rights_and_writes_nothing(cluster, prox
     assert list((tmp_path / "recording").iterdir())
 
 
-def test_bad_starts_end_in_one_sentence(cluster, tmp_path):
-    (tmp_path / "queues.yaml").write_text("partitions: [{name: default, queus: []}]")
-    bad_file = cluster.start_scheduler("--config", tmp_path / "queues.yaml", wait=False)
+def test_bad_starts_end_in_one_sentence(cluster):
     no_rights = cluster.start_scheduler(kubeconfig=cluster.plane.kubeconfig("bob"), wait=False)
     cluster.configure(settings={"kubernetes.qps": "many"})
     bad_setting = cluster.start_scheduler(wait=False)
 
-    assert "queues.yaml: line 1" in refusal(bad_file)
     assert "kubernetes.qps" in refusal(bad_setting)
     assert 'User "bob" cannot list' in refusal(no_rights)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import structlog
 
@@ -30,20 +31,34 @@ _SETTLE_S = 0.05
 log = structlog.get_logger("core.config")
 
 
+class QueueFile(NamedTuple):
+    path: Path
+    data: bytes
+
+
+def read_queue_file(path: Path) -> QueueFile:
+    """Needs no cluster, so that a bad file is the first thing reported. Raises Fatal."""
+    try:
+        data = _read_bytes(path)
+        _load(data)
+    except ConfigError as error:
+        raise Fatal(f"cannot use {path}: {error}") from error
+    return QueueFile(path, data)
+
+
 class Configuration:
     """A refused edit changes nothing but `error` and `failures`."""
 
     settings: Settings
     loaded: Loaded
 
-    def __init__(self, client: Client, namespace: str, file: Path | None) -> None:
+    def __init__(self, client: Client, namespace: str, file: QueueFile | None) -> None:
         self.error: ConfigError | None = None
         """Why the latest edit was refused, until a good one follows."""
         self.reloads = 0
         self.failures = 0
         self._namespace = namespace
         self._file = file
-        self._file_data: bytes | None = None
         self._edited: Json | None = None
         self._changed = asyncio.Event()
         self._maps = {
@@ -63,15 +78,6 @@ class Configuration:
     @property
     def configured(self) -> Configured:
         return Configured(self.loaded.policy, self.settings.options())
-
-    def read_file(self) -> None:
-        """Comes first, so that a bad file is refused without a cluster. Raises Fatal."""
-        if self._file is not None:
-            try:
-                self._file_data = _read_bytes(self._file)
-                _load(self._file_data)
-            except ConfigError as error:
-                raise Fatal(f"cannot use {self._file}: {error}") from error
 
     def load(self) -> None:
         """Call once the watches are listed. Raises Fatal."""
@@ -103,19 +109,20 @@ class Configuration:
 
     async def poll_file(self) -> None:
         """An editor may be caught half-way, so a file counts once two reads agree, unless empty."""
-        if self._file is None or not self._file.is_file():  # A pipe can be read only once.
+        if self._file is None or not self._file.path.is_file():  # A pipe can be read only once.
             return
-        previous = self._file_data
+        path = self._file.path
+        previous: bytes | None = self._file.data
         while True:
             await asyncio.sleep(_FILE_POLL_S)
             try:
-                data = await asyncio.to_thread(_read_bytes, self._file)
+                data = await asyncio.to_thread(_read_bytes, path)
             except ConfigError as error:
                 if previous is not None:
-                    log.warning("Cannot read the queues", file=str(self._file), error=str(error))
+                    log.warning("Cannot read the queues", file=str(path), error=str(error))
                 data = None
-            if data and data == previous and data != self._file_data:
-                self._file_data = data
+            if data and data == previous and data != self._file.data:
+                self._file = QueueFile(path, data)
                 self._changed.set()
             previous = data
 
@@ -129,7 +136,7 @@ class Configuration:
         )
 
     def _queues(self, settings: Settings) -> str | bytes:
-        return settings.queue_text if self._file_data is None else self._file_data
+        return settings.queue_text if self._file is None else self._file.data
 
     async def _reload(self) -> bool:
         settings = self.settings.reloaded(self._read_settings())

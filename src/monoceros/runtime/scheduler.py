@@ -24,7 +24,7 @@ from monoceros.model.inputs import Mode, Synced
 from monoceros.model.records import Record
 from monoceros.recording import DEFAULT_MAX_BYTES, Recorder, RecordingError
 from monoceros.runtime.clock import Clock
-from monoceros.runtime.configuration import Configuration
+from monoceros.runtime.configuration import Configuration, read_queue_file
 from monoceros.runtime.driver import Driver
 from monoceros.runtime.errors import Fatal
 from monoceros.runtime.feeds import Feeds
@@ -280,13 +280,13 @@ def _first_role(options: RunOptions) -> Role:
 @asynccontextmanager
 async def open_scheduler(options: RunOptions) -> AsyncIterator[Scheduler]:
     """Connects and reads the configuration. Raises Fatal."""
+    file = read_queue_file(options.config) if options.config else None
     async with AsyncExitStack() as stack:
         try:
             client = await stack.enter_async_context(connect(options.kubeconfig))
             tasks = Tasks()
             stack.push_async_callback(tasks.close)
-            configuration = Configuration(client, options.namespace, options.config)
-            configuration.read_file()
+            configuration = Configuration(client, options.namespace, file)
             for watch in configuration.watches:
                 tasks.spawn(watch.run())
             await wait_listed(configuration.watches)
