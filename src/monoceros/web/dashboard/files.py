@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import hashlib
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,8 @@ _TYPES = {
 }
 # Plotly adds its rules through the CSSOM to an empty style element; this is the hash of nothing.
 _EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
+# It also inlines a style sheet for maps, which we do not draw and the policy would refuse.
+_MAP_STYLE_TEST = re.compile(rb'if\(!document\.getElementById\("[0-9a-f]{64}"\)\)')
 _HEADERS = {
     "Content-Security-Policy": (
         f"default-src 'none'; script-src 'self'; style-src 'self' {_EMPTY_STYLE}; img-src 'self'; "
@@ -67,5 +70,5 @@ class Files:
 
 
 def _pack(path: Path) -> _Packed:
-    data = path.read_bytes()
+    data = _MAP_STYLE_TEST.sub(b"if(false)", path.read_bytes())
     return _Packed(gzip.compress(data, 6, mtime=0), f'W/"{hashlib.sha256(data).hexdigest()[:20]}"')

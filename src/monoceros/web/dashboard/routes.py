@@ -21,7 +21,7 @@ from monoceros.web.replies import Refusal, read_body, send_json
 HISTORY = web.AppKey("history", History)
 
 
-def add_routes(app: web.Application, scheduler: Scheduler, health: Health | None = None) -> None:
+def add_routes(app: web.Application, scheduler: Scheduler, health: Health) -> None:
     app[HISTORY] = History(scheduler)
     app.cleanup_ctx.append(_keep_history)
     files, api = Files(), _Api(scheduler, app[HISTORY], health)
@@ -51,7 +51,7 @@ async def _keep_history(app: web.Application) -> AsyncIterator[None]:
 
 
 class _Api:
-    def __init__(self, scheduler: Scheduler, history: History, health: Health | None) -> None:
+    def __init__(self, scheduler: Scheduler, history: History, health: Health) -> None:
         self._scheduler = scheduler
         self._state = scheduler.engine.state
         self._history = history
@@ -60,7 +60,7 @@ class _Api:
         self._previewing = asyncio.Lock()
 
     async def overview(self, request: web.Request) -> web.StreamResponse:
-        findings = self._health and self._health.findings
+        findings = self._health.findings
         build = partial(overview, self._scheduler, self._history, findings)
         view = await self._views.get("overview", build)
         return await send_json(request, view | {"now_ms": self._scheduler.clock.now_ms()})
