@@ -104,6 +104,7 @@ def test_only_those_whom_the_api_server_allows_may_read(cluster):
     # As every account of a real cluster may.
     cluster.grant("bob", [{"nonResourceURLs": ["/api/*"], "verbs": ["get"]}])
     wait_for(lambda: status(port, NODES, tokens["alice"]) == 200)
+    askers, verdicts = ("", "made-up", tokens["bob"], tokens["alice"]), [401, 401, 403, 200]
 
     for path in (
         NODES,
@@ -112,9 +113,10 @@ def test_only_those_whom_the_api_server_allows_may_read(cluster):
         "/ws/v1/events/stream",
         "/%77s/v1/config",
     ):
-        askers = ("", "made-up", tokens["bob"], tokens["alice"])
-        assert [status(port, path, token) for token in askers] == [401, 401, 403, 200], path
-    assert status(port, "/ws/v1/validate-conf", tokens["alice"], method="POST") == 403
+        assert [status(port, path, token) for token in askers] == verdicts, path
+    assert [
+        status(port, "/ws/v1/validate-conf", each, method="POST") for each in askers
+    ] == verdicts
     assert [status(port, "/metrics", tokens[user]) for user in ("alice", "admin")] == [403, 200]
     assert [status(port, path) for path in ("/healthz", "/readyz", "/")] == [200, 200, 200]
     assert call(port, NODES).headers["WWW-Authenticate"].startswith("Bearer")

@@ -58,7 +58,7 @@ def start_gang(world, pod):
     workers = TaskGroup("workers", 3, amounts(2, "4Gi", gpu=1))
     fields = {"queue": "research.training", "gang": gang(workers)}
     pod("driver", "app-gang", "ben", "science", "node-c", cpu=0, **fields)
-    world.wait(1.25)
+    world.wait(1)
     member = {"cpu": 2, "memory": "4Gi", "gpu": 1, "task_group": "workers"}
     pod("gang-0", "app-gang", "ben", "science", **member, **fields)
     world.wait(0.5)

@@ -37,24 +37,24 @@ class Gate:
         self._slots = asyncio.Semaphore(_REVIEWS_AT_ONCE)
 
     async def admit(self, request: web.Request) -> None:
-        """Raises Refusal. If the API server cannot say, nobody is let in."""
+        """Raises Refusal. If the API server cannot say, nobody is let in.
+
+        No route changes anything, so a POST too is reviewed as a read.
+        """
         token = _bearer_token(request)
         digest = hashlib.sha256(token.encode()).digest()
         identity = await self._review(digest, _TOKEN_REVIEWS, {"token": token})
         if not identity.get("authenticated"):
             raise Refusal(401, "The API server does not accept this bearer token", _CHALLENGE)
         user, path = identity["user"], _reviewed_path(request)
-        verb = "get" if request.method == hdrs.METH_HEAD else request.method.lower()
         question = {key: user[key] for key in ("uid", "groups", "extra") if key in user}
         question |= {
             "user": user["username"],
-            "nonResourceAttributes": {"path": path, "verb": verb},
+            "nonResourceAttributes": {"path": path, "verb": "get"},
         }
-        access = await self._review((digest, verb, path), _ACCESS_REVIEWS, question)
+        access = await self._review((digest, path), _ACCESS_REVIEWS, question)
         if not access.get("allowed"):
-            raise Refusal(
-                403, f"User {user['username']} may not {verb} the non-resource URL {path}"
-            )
+            raise Refusal(403, f"User {user['username']} may not get the non-resource URL {path}")
 
     async def _review(self, key: Hashable, path: str, spec: Json) -> Json:
         if (status := self._cached(key)) is not None:
