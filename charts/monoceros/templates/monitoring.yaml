@@ -1,7 +1,6 @@
 {{- $labels := include "monoceros.labels" . | fromYaml }}
 {{- with .Values.serviceMonitor }}
 {{- if .enabled }}
-{{- /* Each replica answers /metrics for itself, whereas /ws/v1/metrics is always the leader's. */}}
 {{- $endpoint := dict "port" "yunikorn-core" "path" "/metrics" "interval" .interval "scheme" (include "monoceros.scheme" $) }}
 {{- with $.Values.tls.secretName }}
   {{- $host := printf "%s.%s.svc" (include "monoceros.service" $) $.Release.Namespace }}
