@@ -183,6 +183,15 @@ def test_the_originator_and_budgeted_pods_go_last():
     assert world.evicted == [plain, driver, *reversed(guarded)]
 
 
+def test_opted_out_pods_are_spared_however_far_off_the_others_are():
+    world = cluster(SPARE_AND_PROD, *[1] * 40)
+    for index in range(1, 41):
+        world.pod(f"on-{index}", queue="spare", node=f"n{index}", allow_preemption=index in (8, 9))
+    world.pods(2, queue="prod")
+
+    assert (settled(world, "prod"), sorted(world.evicted)) == ([2], ["on-8", "on-9"])
+
+
 def test_a_pod_is_evicted_for_its_host_port():
     world = cluster()
     port = Constraints(host_ports=(HostPort(80),))

@@ -23,6 +23,7 @@ class Account(Struct, eq=False, gc=False):
     queue: str = ""
     """For a user or a group: the queue whose subtree this account covers."""
     limit: Totals = {}
+    guaranteed: Totals = {}
     max_apps: int = 0
     running_apps: int = 0
     used: Totals = {}

@@ -28,6 +28,8 @@ from monoceros.model.resources import (
 )
 
 MAX_HOLDERS = 5
+MAX_APPS_VISITED = 2_000
+"""In each queue, the oldest first. This keeps an explanation from pausing the scheduler."""
 MAX_KINDS = 10
 MAX_NODES_SEARCHED = 200
 _QUOTAS = (Blocker.QUEUE_QUOTA, Blocker.USER_QUOTA, Blocker.GROUP_QUOTA)
@@ -142,7 +144,7 @@ def _holders(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
 
 def _account_holders(state: State, account: Account) -> Iterator[tuple[str, str, Totals]]:
     for queue in state.queues.by_path[account.queue or account.name].subtree():
-        for app in queue.apps.values():
+        for app in islice(queue.apps.values(), MAX_APPS_VISITED):
             if app.placed_asks and account in app.accounts:
                 used = app.account.used
                 if app.gang:

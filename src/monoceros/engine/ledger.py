@@ -1,6 +1,6 @@
 """The only writer of usage: claims, holds, and trials that can be undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from types import TracebackType
 from typing import Self
@@ -161,14 +161,19 @@ class Ledger:
                 del self.leaving_on[claim.node]
 
 
-def _bill(claim: Claim, sign: int) -> None:
+def _bill(claim: Claim, sign: int, accounts: Iterable[Account] | None = None) -> None:
     request = claim.pod.request
-    for account in claim.accounts:
+    for account in claim.accounts if accounts is None else accounts:
         add_to(account.used, request, sign)
         if claim.leaving:
             add_to(account.leaving, request, sign)
         if claim.overdue:
             add_to(account.overdue, request, sign)
+
+
+def _bounded(accounts: tuple[Account, ...]) -> list[Account]:
+    """No decision reads the others, so a trial need not touch them."""
+    return [account for account in accounts if account.limit or account.guaranteed]
 
 
 class Trial:
@@ -217,7 +222,7 @@ class Trial:
     ) -> Claim:
         seat = self._fit.seat(pod, node, permanent=permanent, choosing=not permanent)
         claim = Claim(pod, node, accounts, seat, 0)
-        _bill(claim, +1)
+        _bill(claim, +1, _bounded(accounts))
         self._undo.append(partial(self._set_present, claim, False))
         return claim
 
@@ -247,4 +252,4 @@ class Trial:
         else:
             self._fit.unseat(claim.seat)
             self.absent[claim] = None
-        _bill(claim, +1 if present else -1)
+        _bill(claim, +1 if present else -1, _bounded(claim.accounts))

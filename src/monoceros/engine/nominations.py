@@ -8,7 +8,7 @@ from monoceros.engine.lifecycle import dequeue, drop_promise, move
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
 from monoceros.engine.state import State
 from monoceros.engine.transitions import NOMINATED
-from monoceros.model.resources import Resources, excess, total
+from monoceros.model.resources import Resources, excess, has_room, total
 
 
 def nominate(
@@ -25,7 +25,8 @@ def nominate(
         ask.promise = promise
         state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
         move(state, ask, NOMINATED)
-    state.promises.make_due(promise)
+    if app.tenancy.limited:
+        state.promises.short_of_quota[promise] = None
     return promise
 
 
@@ -39,8 +40,6 @@ def try_nominees(state: State, promise: Promise) -> None:
         for ask, node in promise.plan:
             ask.note(state.now_ms, f"Gave up waiting for room on node {node}")
         drop_promise(state, promise, kept=promise.kind is Kind.REPLACEMENT)
-    elif promise.app.tenancy.limited:
-        state.promises.short_of_quota[promise] = None
 
 
 def keep(state: State, promise: Promise, plan: Plan) -> None:
@@ -87,6 +86,8 @@ def new_quota(promise: Promise, ask: Ask) -> Resources:
 
 def _fits_now(state: State, promise: Promise) -> bool:
     # Other holds are ignored: whoever they are for is waiting for room that is still to come.
+    if not all(has_room(state.fit.available(node), ask.pod.request) for ask, node in promise.plan):
+        return False
     with state.ledger.trial() as trial:
         for ask, node in promise.plan:
             trial.lift_all(node)
@@ -102,6 +103,13 @@ def _fits_now(state: State, promise: Promise) -> bool:
 
 
 def _fits_later(state: State, promise: Promise) -> bool:
+    if not promise.app.tenancy.limited and all(ask.needs.local for ask, _ in promise.plan):
+        # The common case needs no trial: its own holds are already taken from the room.
+        return all(
+            state.fit.could_fit_on(ask.needs, node)
+            and has_room(state.promises.room_later(node), tuple((n, 0) for n, _ in ask.pod.request))
+            for ask, node in promise.plan
+        )
     with state.ledger.trial() as trial:
         for hold in promise.holds:
             trial.lift(hold)

@@ -19,11 +19,11 @@ def queue_key(queue: Queue, capacity: Totals) -> Key:
 
 
 def share(queue: Queue, capacity: Totals) -> float:
-    largest = 0.0
+    largest, guaranteed = 0.0, queue.account.guaranteed
     for name, used in queue.account.used.items():
         if not used:
             continue
-        weight = queue.guaranteed.get(name)
+        weight = guaranteed.get(name)
         if weight is None:
             for ancestor in queue.lineage:
                 if name in ancestor.account.limit:

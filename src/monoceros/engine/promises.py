@@ -11,7 +11,7 @@ from monoceros.engine.fit import Shape
 from monoceros.engine.ledger import Hold, Ledger
 from monoceros.engine.queues import Queue
 from monoceros.engine.ranking import Ranking
-from monoceros.model.resources import Resources
+from monoceros.model.resources import Resources, Totals, add_to
 
 Plan: TypeAlias = list[tuple[Ask, str]]
 """Asks and their nodes."""
@@ -121,6 +121,17 @@ class Promises:
     def on_node(self, node: str) -> list[Promise]:
         holds = self._ledger.holds_on.get(node, ())
         return list(dict.fromkeys(self.owner[hold] for hold in holds if hold in self.owner))
+
+    def room_later(self, node: str) -> Totals:
+        """What will be free once the leaving pods have gone, if every soft hold gives way."""
+        room = self._ledger.fit.free(node)
+        for claim in self._ledger.leaving_on.get(node, ()):
+            add_to(room, claim.pod.request)
+        for hold in self._ledger.holds_on.get(node, ()):
+            owner = self.owner.get(hold)
+            if owner and owner.kind in SOFT:
+                add_to(room, hold.amount)
+        return room
 
     def in_order(self, *kinds: Kind) -> list[Promise]:
         return sorted((p for p in self.all if p.kind in kinds), key=lambda p: (p.kind, p.order))

@@ -33,7 +33,6 @@ class Queue:
         self.is_parent = False
         self.managed = False
         self.draining = False
-        self.guaranteed: Totals = {}
         self.behaviour = Behaviour()
         self.acl = Acl()
         self.user_limits: dict[str, Limit] = {}
@@ -56,6 +55,10 @@ class Queue:
         self.ready_apps: Ranking[App | Line] = Ranking()
         self.ready_children: Ranking[Queue] = Ranking()
         self.stale_children: dict[Queue, None] = {}
+
+    @property
+    def guaranteed(self) -> Totals:
+        return self.account.guaranteed
 
     @property
     def template(self) -> Template | None:
@@ -170,7 +173,7 @@ class QueueTree:
             if old != dict(new):
                 self._journal.record(Subject.QUEUE, Change.SET, detail, queue.path, "", new)
         queue.trimmed = queue.trimmed and queue.account.limit == dict(maximum)
-        queue.guaranteed, queue.account.limit = dict(guaranteed), dict(maximum)
+        queue.account.guaranteed, queue.account.limit = dict(guaranteed), dict(maximum)
 
     def _set_limits(
         self, queue: Queue, limits: dict[str, Limit], wanted: tuple[Limit, ...], detail: int

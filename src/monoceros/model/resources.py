@@ -34,6 +34,10 @@ def total(parts: Iterable[Resources]) -> Resources:
     return freeze(totals)
 
 
+def has_room(room: Totals, amounts: Resources) -> bool:
+    return all(amount <= room.get(name, 0) for name, amount in amounts)
+
+
 def excess(amounts: Resources, over: Resources) -> Resources:
     """By how much `amounts` is the larger, in each resource where it is."""
     other = dict(over)

@@ -195,7 +195,9 @@ def _carry_out(state: State, app: App, eviction: Eviction) -> None:
     if gang and whole_gang:
         membership.let_go(state, gang)
         membership.start_clock(state, gang)
-    nominations.nominate(state, app, Kind.PREEMPTION, plan, whole_gang=whole_gang)
+    promise = nominations.nominate(state, app, Kind.PREEMPTION, plan, whole_gang=whole_gang)
+    if not victims:
+        state.promises.make_due(promise)
     for ask, node in plan:
         state.journal.effects.append(Nominate(ask.pod, node))
     if victims:

@@ -1,7 +1,7 @@
 """Finding the node where making room costs least."""
 
-from collections import deque
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from monoceros.engine.apps import Ask
@@ -11,10 +11,10 @@ from monoceros.engine.ledger import Trial
 from monoceros.engine.preemption.laws import Rights, can_spare
 from monoceros.engine.preemption.selection import Selection
 from monoceros.engine.preemption.victims import Victim, candidates, count_broken_budgets
-from monoceros.engine.promises import SOFT, Plan
+from monoceros.engine.promises import Plan
 from monoceros.engine.ranking import Ranking
 from monoceros.engine.state import State
-from monoceros.model.resources import add_to
+from monoceros.model.resources import Totals, has_room
 
 WINDOW = 10
 """With this many workable nodes in hand, the best will do, unless it harms more than it must."""
@@ -41,17 +41,15 @@ class Eviction(NamedTuple):
 class _Prospects:
     """The nodes for one shape. A cost is only a guide: it is worked out again before it is used."""
 
-    def __init__(self, nodes: list[str]) -> None:
-        self.unexamined = deque(nodes)
+    def __init__(self, unexamined: Iterator[str]) -> None:
+        self.unexamined = unexamined
         self.ranked: Ranking[str] = Ranking()
-        self.used: deque[str] = deque()
+        self.harmless: set[str] = set()
+        """Nodes that cost no opted-out pod, gang or budget, and have not been used since."""
 
     def next_to_examine(self, asks: int) -> str | None:
-        entries = self.ranked.entries
-        if self.used:
-            return self.used.popleft()
-        enough = len(entries) >= WINDOW + asks and not entries[self.ranked.first()][0][0].harmful
-        return self.unexamined.popleft() if self.unexamined and not enough else None
+        enough = len(self.ranked.entries) >= WINDOW + asks and len(self.harmless) >= asks
+        return None if enough else next(self.unexamined, None)
 
 
 class Search:
@@ -62,6 +60,10 @@ class Search:
         self.rights = rights
         self._prospects: dict[Shape, _Prospects] = {}
         self._anywhere: list[Victim] | None = None
+        self._exposed: set[str] | None = None
+        self._rooms: dict[str, Totals] | None = None
+        """For nodes with leaving pods or holds: the room to be had there with no eviction."""
+        self._used: list[str] = []
 
     def survey(self, asks: list[Ask]) -> Iterator[int]:
         """Examine nodes one at a time, so that a long search can be spread over several steps."""
@@ -94,34 +96,37 @@ class Search:
 
     def _clear_best(self, trial: Trial, selection: Selection, ask: Ask) -> str | None:
         prospects = self._prospects_for(ask)
-        ranked, verified = prospects.ranked, ""
-        allowance = 4 * WINDOW
-        while ranked.entries or (prospects.unexamined and allowance):
-            if not ranked.entries:
-                allowance -= 1
-                verified = prospects.unexamined.popleft()
-                self._examine(trial, selection, ask, prospects, verified)
-            elif (node := ranked.first()) != verified:
-                self._examine(trial, selection, ask, prospects, verified := node)
-            else:
+        ranked = prospects.ranked
+        newcomers = islice(prospects.unexamined, 4 * WINDOW)
+        while node := ranked.first() if ranked.entries else next(newcomers, None):
+            position = trial.position
+            probe = self._examine(trial, selection, ask, prospects, node)
+            if probe and ranked.first() == node:
+                selection.adopt(probe)
                 # What these victims leave over may be all that the next ask needs.
                 ranked.put(node, (Cost(), node))
-                prospects.used.append(node)
-                return node if selection.clear_node(ask, node) else None
+                prospects.harmless.discard(node)
+                self._used.append(node)
+                return node
+            trial.back_to(position)
         return None
 
     def _examine(
         self, trial: Trial, selection: Selection | None, ask: Ask, prospects: _Prospects, node: str
-    ) -> None:
-        position = trial.position
+    ) -> Selection | None:
+        """Rank the node. If it can be cleared, it is left so in the trial."""
         probe = Selection(self._state, trial, self.rights, ask, after=selection)
-        if probe.clear_node(ask, node):
-            probe.place(ask, node)
-            probe.reprieve(quota=False)
-            prospects.ranked.put(node, (self._cost(probe), node))
-        else:
+        prospects.harmless.discard(node)
+        if not probe.clear_node(ask, node):
             prospects.ranked.drop(node)
-        trial.back_to(position)
+            if not probe.had_candidates and self._exposed and not selection:
+                self._exposed.discard(node)
+            return None
+        cost = self._cost(probe)
+        prospects.ranked.put(node, (cost, node))
+        if not cost.harmful:
+            prospects.harmless.add(node)
+        return probe
 
     def _cost(self, probe: Selection) -> Cost:
         victims, claims = probe.own_victims, probe.claims
@@ -140,18 +145,22 @@ class Search:
             known = self._prospects[ask.needs] = _Prospects(self._nodes_worth_examining(ask))
         return known
 
-    def _nodes_worth_examining(self, ask: Ask) -> list[str]:
+    def _nodes_worth_examining(self, ask: Ask) -> Iterator[str]:
         """Those where no eviction may be needed come first."""
-        state, rights = self._state, self.rights
-        nodes = state.fit.candidates(ask.needs)
-        exposed: set[str] = set()
-        for leaf in rights.ceilings:
-            if all(can_spare(queue, ask.pod.request, ()) for queue in rights.guards.get(leaf, ())):
-                exposed.update(leaf.claims_on)
-        changing = state.ledger.leaving_on.keys() | state.ledger.holds_on.keys()
-        first = [node for node in nodes if node in changing and _may_clear(state, ask, node)]
-        exposed.difference_update(first)
-        return first + [node for node in nodes if node in exposed]
+        state, rights, request = self._state, self.rights, ask.pod.request
+        if self._rooms is None or self._exposed is None:
+            self._used = [*state.ledger.leaving_on, *filter(None, state.ledger.holds_on)]
+            self._rooms, self._exposed = {}, set()
+            for leaf in rights.ceilings:
+                if all(can_spare(queue, (), ()) for queue in rights.guards.get(leaf, ())):
+                    self._exposed.update(leaf.claims_on)
+        while self._used:
+            node = self._used.pop()
+            self._rooms[node] = state.promises.room_later(node)
+        first = sorted(node for node, room in self._rooms.items() if has_room(room, request))
+        exposed = self._exposed
+        others = (node for node in state.fit.candidates(ask.needs) if node in exposed)
+        return chain(first, others)
 
     def _everywhere(self) -> list[Victim]:
         if self._anywhere is None:
@@ -173,15 +182,3 @@ def _lift_own(trial: Trial, asks: list[Ask]) -> None:
         trial.lift(hold)
     if ask.app.gang and ask.app.gang.forming:
         lift_own_holds(trial, ask.app.gang)
-
-
-def _may_clear(state: State, ask: Ask, node: str) -> bool:
-    """Whether leaving pods and holds that may give way could free enough, with no eviction."""
-    room = state.fit.free(node)
-    for claim in state.ledger.leaving_on.get(node, ()):
-        add_to(room, claim.pod.request)
-    for hold in state.ledger.holds_on.get(node, ()):
-        owner = state.promises.owner.get(hold)
-        if owner is None or owner.kind in SOFT:
-            add_to(room, hold.amount)
-    return all(amount <= room.get(name, 0) for name, amount in ask.pod.request)

@@ -30,6 +30,7 @@ class Selection:
         self._asker = asker
         self._taken: list[Victim] = list(after._taken) if after else []
         self._inherited = len(self._taken)
+        self.had_candidates = True
         self._placed: list[tuple[Ask, Claim]] = []
         self._placed_total: Totals = dict(after._placed_total) if after else {}
         gatherer = state.promises.gatherer
@@ -61,7 +62,15 @@ class Selection:
             return True
         there = state.ledger.claims_on.get(node, {}).values()
         victims = candidates(state, self._rights, (c for c in there if c not in trial.absent))
-        return self._take(ask, victims, partial(self._node_lacks, ask, node), node)
+        self.had_candidates = bool(victims)
+        if not self._take(ask, victims, partial(self._node_lacks, ask, node), node):
+            return False
+        if len(self.own_victims) > 1:
+            self._reprieve(lambda _: state.fit.fits(ask.needs, node))
+        return True
+
+    def adopt(self, probe: "Selection") -> None:
+        self._taken += probe.own_victims
 
     def clear_quota(self, ask: Ask, victims: Callable[[], list[Victim]]) -> bool:
         lacks = partial(self._quota_lacks, ask)
@@ -71,12 +80,15 @@ class Selection:
         self._placed.append((ask, self._trial.add(ask.pod, node, ask.accounts)))
         add_to(self._placed_total, ask.pod.request)
 
-    def reprieve(self, *, quota: bool = True) -> None:
+    def reprieve(self) -> None:
+        """A victim taken for one member, or for room, may be made needless by a later one."""
+        if len(self._placed) > 1 or self._asker.app.tenancy.limited:
+            self._reprieve(self._all_fit)
+
+    def _reprieve(self, still_fit: Callable[[set[str]], bool]) -> None:
         """Put back, most valued first, every victim that turns out not to be in the way."""
         trial = self._trial
         for victim in reversed(self.own_victims):
-            if len(self.own_victims) == 1 and len(self._placed) == 1 and not quota:
-                return
             if victim.spare_of and any(t.gang is victim.ask.app.gang for t in self._taken):
                 continue
             others = [t for t in self._taken if t is not victim] if victim.gang else []
@@ -85,7 +97,7 @@ class Selection:
             back = [claim for claim in victim.claims if claim not in still_out]
             for claim in back:
                 trial.restore(claim)
-            if self._all_fit({claim.node for claim in back}, quota):
+            if still_fit({claim.node for claim in back}):
                 self._taken.remove(victim)
             else:
                 trial.back_to(position)
@@ -178,7 +190,7 @@ class Selection:
         current = self._state.ledger.claims.get(claim.pod.uid)
         return current is claim and not claim.leaving and claim not in self._trial.absent
 
-    def _all_fit(self, nodes: set[str], quota: bool) -> bool:
+    def _all_fit(self, nodes: set[str]) -> bool:
         trial = self._trial
         checked = set()
         for ask, claim in reversed(self._placed):
@@ -187,8 +199,7 @@ class Selection:
             checked.add(ask.needs)
             position = trial.position
             trial.remove(claim)
-            fits = self._state.fit.fits(ask.needs, claim.node)
-            fits = fits and not (quota and self._quota_lacks(ask))
+            fits = self._state.fit.fits(ask.needs, claim.node) and not self._quota_lacks(ask)
             trial.back_to(position)
             if not fits:
                 return False
