@@ -5,7 +5,10 @@ PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$name && break; done)
 BIN := $(VENV)/bin
-# Byte-compiling every module takes longer than the rest of the installation.
+# Byte-compiling every module takes longer than the rest of the installation, so only those that
+# get imported are compiled. They must then be cached, even in images that turn that off.
+unexport PYTHONDONTWRITEBYTECODE
+COMPILE := $(BIN)/python -c 'import monoceros.cli.main, monoceros.demo.show, monoceros.web.server'
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	--constraint constraints.txt
 
@@ -46,11 +49,13 @@ setup: $(VENV)/.installed-dev ## Install the package and its development tools i
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Monoceros into $(VENV)"
 	@$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Monoceros and its development tools into $(VENV)"
 	@$(INSTALL) --editable '.[dev]'
+	@$(COMPILE)
 	@touch $(VENV)/.installed $@
 
 $(BIN)/pip:

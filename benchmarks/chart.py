@@ -34,7 +34,8 @@ def draw(report: Report) -> str:
     height = top + _LINE * 2
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{_WIDTH}" '
+            f'viewBox="0 0 {_WIDTH} {height}">',
             "<title>Pods placed each second, by scheduler</title>",
             f"<style>{_STYLE}</style>",
             f'<rect class="page" width="{_WIDTH}" height="{height}" rx="6"/>',
@@ -47,7 +48,8 @@ def draw(report: Report) -> str:
 def _bars(figure: Figure, top: int) -> list[str]:
     scale = _BARS_WIDTH / (max(map(max, figure.samples.values())) or 1)
     shapes = []
-    for position, (contender, samples) in enumerate(figure.samples.items(), start=1):
+    fastest_first = sorted(figure.samples.items(), key=lambda pair: -statistics.median(pair[1]))
+    for position, (contender, samples) in enumerate(fastest_first, start=1):
         baseline = top + position * _LINE
         median = statistics.median(samples)
         least, greatest = (_BARS_LEFT + scale * end for end in (min(samples), max(samples)))

@@ -14,8 +14,9 @@ from monoceros.sandbox.processes import LOOPBACK
 _PARTITION = "/ws/v1/partition/default"
 _QUEUE = f"{_PARTITION}/queue/root.queue-0000000"
 _APP = "job-0000000"
-PAGE_INTERVALS_S = {"/api/v1/overview": 2, "/ws/v1/scheduler/healthcheck": 2, "/api/v1/history": 5}
-"""What the dashboard's overview asks for, and how often."""
+PAGE_ROUTES = ("/api/v1/overview", "/api/v1/history?minutes=15")
+"""What the dashboard's overview asks for."""
+PAGE_INTERVAL_S = 2
 ROUTES = (
     "/ws/v1/clusters",
     "/ws/v1/partitions",
@@ -74,8 +75,8 @@ def longest_pause(scheduler: Scheduler) -> tuple[float, str]:
 def open_page(scheduler: Scheduler) -> Iterator[None]:
     """Only its requests: a browser here would take a share of the scheduler's cores."""
     with contextlib.ExitStack() as stack:
-        for route, every_s in PAGE_INTERVALS_S.items():
-            stack.enter_context(_polling(scheduler, route, every_s))
+        for route in PAGE_ROUTES:
+            stack.enter_context(_polling(scheduler, route, PAGE_INTERVAL_S))
         yield
 
 
