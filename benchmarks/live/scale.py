@@ -81,6 +81,8 @@ class _LargeCluster:
 
 def _measure_page(row: Row, cluster: _LargeCluster, scheduler: Scheduler, plan: Plan) -> None:
     pods, pid = plan.count(3_000, at_least=10), scheduler.child.process.pid
+    # Unmeasured: the first burst opens connections, which would count in the page's favour.
+    cluster.burst_rate(max(10, pods // 10), scheduler.child)
     for _ in range(plan.repeats):
         row.add(BURST, "pods/s", MONOCEROS, cluster.burst_rate(pods, scheduler.child))
         with readers.open_page(scheduler):
