@@ -81,6 +81,10 @@ class FaultyLink(Link):
             failure = _failure(effect, Outcome.REFUSED if refused else Outcome.UNKNOWN)
             self._at(arrives_ms, self._reply, failure)
             arrives_ms += self._random.choice((0, _LATE_LANDING_MS))
+            if not refused and self._random.random() < 0.5:
+                # What loses a reply often holds up the watch too, which prolongs the doubt.
+                pods = self._streams[PodSeen]
+                pods.due_ms = max(pods.due_ms, arrives_ms + 2 * max(_DELAYS_MS))
         if lands:
             self._in_flight[ticket := object()] = effect
             self._at(arrives_ms, self._perform if answered else self._api.perform, effect)

@@ -55,7 +55,7 @@ class Soak:
 
     def _storm(self) -> None:
         random = self._random
-        self._link.fault_rate = random.choice((0, 0.1, 0.3))
+        self._link.fault_rate = random.choice((0, 0.15, 0.4))
         self._link.slow = random.random() < 0.8
         for number in range(random.randint(1, _NODE_NUMBERS)):
             self._api.put_object(generate.node(random, number))
