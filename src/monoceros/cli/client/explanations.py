@@ -46,8 +46,8 @@ def _evidence(pod: Json) -> Iterator[str]:
     missing = pod["missing_members"].items()
     yield from _section("Missing gang members", (f"{n:,} in task group {g}" for g, n in missing))
     if nodes := pod["nodes"]:
-        causes = (f"{cause['nodes']:,} {cause['message']}" for cause in nodes["causes"])
-        yield from _section(f"Of {counted(nodes['total_nodes'], 'node')}", causes)
+        causes = (f"{cause['message']}: {cause['nodes']:,}" for cause in nodes["causes"])
+        yield from _section(f"Nodes ({nodes['total_nodes']:,} in all) that", causes)
         if nearest := nodes["nearest"]:
             lines = [f"{nearest['node']} {nearest['message']}"]
             yield from _section("Nearest miss", [*lines, *map(_shortfall, nearest["shortfalls"])])

@@ -26,10 +26,10 @@ async def application_details(
         raise Refusal(400, f"an application's pods come at most {MAX_PODS} at a time")
     app = _find(state, app_id, namespace)
     ended, victims = await _ended_pods(state, app, work)
-    asks = list(app.asks.values()) if isinstance(app, App) else []
+    everyone: list[Ask | _Ended] = [*(app.asks.values() if isinstance(app, App) else ()), *ended]
     page = await select(
         work,
-        [*asks, *ended],
+        everyone,
         window,
         lambda pod: not window.words or window.finds(_name(pod)),
         lambda pod: (_rank(pod), len(_name(pod)), _name(pod)),

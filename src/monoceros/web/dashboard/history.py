@@ -11,7 +11,7 @@ from monoceros.web.dashboard.paging import Json
 
 PERIOD_S = 2
 KEPT_MINUTES = 60
-_MAX_POINTS = 150
+_MAX_POINTS = 50
 _RATE_SAMPLES = 30
 
 

@@ -81,7 +81,7 @@ def _survey(state: State, node: Node, yardsticks: Yardsticks) -> Surveyed:
             # Rounded up, so that only an idle node shows 0 and only an overfull one more than 100.
             percent[name] = -(-100 * used[name] // capacity)
     reserved = {n: held for n, a in available.items() if (held := a - free.get(n, 0))}
-    unusable = yardsticks.unusable(free, cordoned=node.cordoned)
+    unusable = yardsticks.unusable(node, free)
     fullest = max(percent.values(), default=0)
     return Surveyed(node, used, reserved, free, unusable, percent, fullest)
 

@@ -132,8 +132,10 @@ def _health_alerts(findings: Findings) -> Iterator[Json]:
 def _stuck_alerts(causes: list[Json]) -> Iterator[Json]:
     for cause in causes:
         if cause["stuck"]:
-            pods = "1 pod" if cause["pods"] == 1 else f"{cause['pods']:,} pods"
-            title = f"{pods} cannot start, however long the wait"
+            more = f" and {cause['pods'] - 1:,} more" if cause["pods"] > 1 else ""
+            title = "Pod {namespace}/{name}{more} cannot start".format(
+                **cause["example"], more=more
+            )
             yield _alert("warning", title, cause["message"], pod=cause["example"])
 
 

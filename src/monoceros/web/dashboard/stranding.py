@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from monoceros.engine.state import State
+from monoceros.model.cluster import Node
 from monoceros.model.resources import PODS, Resources, Totals
 
 CORDONED = "cordoned"
@@ -31,23 +32,25 @@ class Yardsticks:
         names = {name for request in requests for name, _ in request} - {PODS}
         self._smallest = {name: _smallest(name, requests) for name in names}
 
-    def unusable(self, free: Totals, *, cordoned: bool) -> dict[str, str]:
+    def unusable(self, node: Node, free: Totals) -> dict[str, str]:
         """The resources whose free room cannot be used, each with the reason."""
-        reasons = {}
+        reasons, capacity = {}, dict(node.capacity)
         for name, amount in free.items():
             if amount > 0 and name != PODS:
-                reason = CORDONED if cordoned else self._reason(name, free)
+                reason = CORDONED if node.cordoned else self._reason(name, free, capacity)
                 if reason:
                     reasons[name] = reason
         return reasons
 
-    def _reason(self, name: str, free: Totals) -> str:
+    def _reason(self, name: str, free: Totals, capacity: Totals) -> str:
         reason = ""
         for request in self._smallest.get(name, ()):
             lacking = [other for other, amount in request if free.get(other, 0) < amount]
             if not lacking:
                 return ""
-            reason = reason or (FRAGMENT if name in lacking else lacking[0])
+            # A pod that is too big for the node says nothing about how the node is packed.
+            if not reason and all(capacity.get(other, 0) >= amount for other, amount in request):
+                reason = FRAGMENT if name in lacking else lacking[0]
         return reason
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from monoceros.engine.apps import App, Ask
 from monoceros.engine.causes import Why, why_waiting
+from monoceros.engine.gangs.gathering import plan_when_empty
 from monoceros.engine.parking import Line
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
@@ -109,6 +110,8 @@ def is_stuck(state: State, ask: Ask, why: Why) -> bool:
         return any(short.wanted > short.limit for short in why.shortfalls)
     if why.blocker in (Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES):
         return not state.fit.could_fit(ask.needs)
+    if why.blocker is Blocker.GANG_ROOM and why is not _LARGE_GANG and (gang := ask.app.gang):
+        return plan_when_empty(state, gang) is None
     return False
 
 
@@ -125,7 +128,7 @@ def title_of(why: Why) -> str:
         return f"No node has enough {_name(cause.key)}"
     if cause.constraint == "reserved":
         return "The free room is reserved for other pods"
-    return f"No node passes: {cause.constraint} {cause.key}".rstrip()
+    return f"Nodes {cause.message}"
 
 
 def _name(resource: str, *, first: bool = False) -> str:

@@ -48,11 +48,11 @@ function trace(x, [kind, name, y], filled) {
 }
 
 function layout(element, tickformat, highest, spanMs) {
-  const axis = { fixedrange: true, zeroline: false, gridcolor: colour("line") };
+  const axis = { fixedrange: true, zeroline: false, gridcolor: colour("line"), ticklabelstandoff: 5 };
   return {
     width: element.clientWidth,
     height: element.clientHeight,
-    margin: { l: 44, r: 16, t: 6, b: 24 },
+    margin: { l: 50, r: 16, t: 8, b: 26 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font: { family: colour("sans"), size: 11, color: colour("muted") },

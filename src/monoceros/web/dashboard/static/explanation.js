@@ -5,15 +5,21 @@ import { h } from "./dom.js";
 import { appLink, muted, nodeLink } from "./parts.js";
 import { amount, amounts, counted, number, resourceName } from "./units.js";
 
-const REUSE_MS = 30_000;
+const REUSE_FACTOR = 100;
+const MOST_REUSE_MS = 60_000;
 
 let latest = {};
 
-/** An explanation costs the scheduler more than a list, so one is kept while its `cause` stays. */
-export async function explain({ namespace, name }, cause, reuseMs = REUSE_MS) {
-  const key = JSON.stringify([namespace, name, cause]);
-  if (latest.key !== key || Date.now() - latest.atMs > reuseMs) {
-    latest = { key, atMs: Date.now(), value: await get(["explain", "pods", namespace, name]) };
+/**
+ * The scheduler makes each explanation afresh, so the page rations them: while `key` stays the
+ * same, one is reused for a time in proportion to how long it took.
+ */
+export async function explain({ namespace, name }, ...key) {
+  const startMs = Date.now();
+  if (latest.key !== JSON.stringify(key) || startMs > latest.untilMs) {
+    const value = await get(["explain", "pods", namespace, name]);
+    const reuseMs = Math.min(MOST_REUSE_MS, (Date.now() - startMs) * REUSE_FACTOR);
+    latest = { key: JSON.stringify(key), untilMs: startMs + reuseMs, value };
   }
   return latest.value;
 }
@@ -26,8 +32,8 @@ export function evidence(why) {
     section(`Limit of ${why.account}`, why.shortfalls.map(shortfall)),
     section("Missing gang members",
       Object.entries(why.missing_members).map(([group, count]) => `${number(count)} in task group ${group}`)),
-    nodes && section(`Of ${counted(nodes.total_nodes, "node")}`,
-      nodes.causes.map((cause) => [h("strong", number(cause.nodes)), ` ${cause.message}`])),
+    nodes && section(`Nodes (${number(nodes.total_nodes)} in all) that`,
+      nodes.causes.map((cause) => [`${cause.message}: `, h("strong", number(cause.nodes))])),
     nearest && section("Nearest miss", [[nodeLink(nearest.node), ` ${nearest.message}`]]),
     section("Who holds the room", why.holders.map(holder)),
     section("Preemption", [why.preemption].filter(Boolean)),

@@ -17,7 +17,7 @@ export async function load({ name, query }) {
   const app = await get(["applications", name], { ...query, limit: 25 });
   const waiting = app.pods.items.find((pod) => pod.cause);
   // The pod may have gone since it was listed.
-  const why = waiting && (await explain(waiting, waiting.cause.title).catch(() => null));
+  const why = waiting && (await explain(waiting, app.id, app.submitted_ms, waiting.cause.title).catch(() => null));
   return { app, waiting, why };
 }
 
@@ -36,7 +36,7 @@ export function view({ app, waiting, why }, { query }) {
   return [
     heading([app.id, " ", statePill(app.state)], "Applications"),
     h("section.card", { key: "facts" }, summary),
-    why && card("Why it waits", link(podHref(waiting), `Pod ${waiting.name} →`),
+    why && card("Why it waits", link(podHref(why), `Pod ${why.name} →`),
       h("p.answer", sentence(waiting.cause.message)), evidence(why)),
     h("div.split.lopsided", { key: "split" },
       pods(app, query),

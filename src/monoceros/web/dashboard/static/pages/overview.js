@@ -108,13 +108,14 @@ function causes({ causes, waiting_pods: total }) {
 }
 
 function cause({ title, message, stuck, pods, queues, queue_count: count, example }) {
-  const where = queues.join(", ") + (count > queues.length ? ` and ${count - queues.length} more` : "");
+  const others = count > queues.length && muted(` and ${count - queues.length} more`);
   return h("li", { key: `${title}:${stuck}` },
     h("span.count", { class: stuck ? "stuck" : "" }, number(pods)),
     h("div",
-      h("a", { href: podHref(example), title: sentence(message) }, title),
-      h("p.muted", where || sentence(message))),
-    stuck && pill("Stuck", "warning", "They would wait even if every other pod ended"));
+      h("a.title", { href: podHref(example) }, title),
+      stuck && pill("Stuck", "warning", "They would wait even if every other pod ended"),
+      h("p.muted.clipped", { title: message }, sentence(message)),
+      h("p", queues.map((path, index) => [index > 0 && ", ", queueLink(path)]), others)));
 }
 
 function trends(history, query) {

@@ -5,10 +5,8 @@ import { evidence, explain } from "../explanation.js";
 import { appLink, card, facts, heading, nodeLink, queueLink, statePill, timeline } from "../parts.js";
 import { amounts } from "../units.js";
 
-const REUSE_MS = 10_000;
-
 export const title = ({ name }) => name;
-export const load = ({ name, query }) => explain({ name, namespace: query.namespace ?? "default" }, "", REUSE_MS);
+export const load = ({ name, query: { namespace = "default" } }) => explain({ name, namespace }, namespace, name);
 
 export function view(why) {
   const summary = facts({

@@ -75,7 +75,8 @@ function details(queue, query, overview) {
 }
 
 function tenants({ tenants, tenant_count: count, limits }) {
-  const who = ({ kind, name }) => [name === "*" ? (kind === "user" ? "Each other user" : "All other groups") : name, " ", pill(kind, "plain")];
+  const who = ({ kind, name }) =>
+    name === "*" ? muted(kind === "user" ? "Each other user" : "All other groups") : [name, " ", pill(kind, "plain")];
   const idle = limits.filter(({ kind, name }) => !tenants.some((each) => each.kind === kind && each.name === name));
   const rows = [...tenants, ...idle.map((limit) => ({ ...limit, used: {}, running_applications: 0 }))];
   const names = resourcesOf(...rows.flatMap((row) => [row.used, row.maximum]));

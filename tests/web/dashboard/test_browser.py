@@ -1,0 +1,196 @@
+"""The pages in Chromium. Any error in its console fails the test."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support import live
+from tests.support.dashboard import QUEUES, crowd
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+PATIENCE_MS = 90_000
+QUIET = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps a loop running, which other tests cannot share."""
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        pytest.skip("there is no chromium on PATH; install it, or name one in $CHROMIUM")
+    expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """`page.excused` lists the failed requests that the story itself causes."""
+    with browser.new_context(viewport={"width": 1300, "height": 700}) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        page, errors = context.new_page(), []
+        page.excused = ()
+        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        yield page
+        assert [text for text in errors if not any(word in text for word in page.excused)] == []
+
+
+def open_page(page, name):
+    page.get_by_role("navigation", name="Pages", exact=True).get_by_text(name).click()
+
+
+def test_a_newcomer_behind_a_prefix_goes_from_the_alert_to_the_cause(page, stands):
+    stand = crowd(stands(prefix="/ops/scheduler"))
+    with stand:
+        stand.pass_time(10)
+    page.goto(f"{stand.url}/")
+
+    expect(page.locator("h1")).to_have_text("1 thing needs attention")
+    expect(page.locator(".causes")).to_contain_text("CPU maximum of queue root.small")
+    expect(page.locator(".chart .scatterlayer")).to_have_count(3)
+    page.get_by_role("link", name="Explain").click()
+    expect(page.locator(".answer")).to_contain_text("disk=fast")
+    page.get_by_role("link", name="root.open").click()
+    expect(page.locator("tr.chosen")).to_contain_text("Borrowing")
+    page.get_by_role("link", name="Applications →").click()
+    page.get_by_role("link", name="wide").click()
+    expect(page.locator("td.prose")).to_contain_text("No node has enough CPU")
+    expect(page.locator(".evidence")).to_contain_text("borrower")
+
+
+def test_every_page_of_an_empty_cluster_says_so(page, stands):
+    page.route(
+        "**/plotly.min.js", lambda route: route.fulfill(body="", content_type="text/javascript")
+    )
+    page.goto(stands("").url)
+
+    for name, words in {
+        "Overview": "No pod is waiting",
+        "Queues": "Idle",
+        "Applications": "No application is active",
+        "Nodes": "The cluster has no nodes",
+        "Configuration": "built-in default",
+    }.items():
+        open_page(page, name)
+        expect(page.locator("main")).to_contain_text(words)
+
+
+def test_an_update_keeps_scroll_focus_and_typed_text_and_the_address_keeps_filters(page, stand):
+    with stand:
+        for number in range(60):
+            stand.pod(f"job-{number}")
+        stand.pod("other")
+    page.goto(f"{stand.url}/#/applications")
+    expect(page.locator(".pager")).to_contain_text("of 61")
+    page.keyboard.press("/")
+    page.keyboard.type("job")
+    expect(page.locator(".pager")).to_contain_text("of 60")
+    page.evaluate("scrollTo(0, 400)")
+
+    with stand:
+        stand.pod("job-late")
+
+    expect(page.locator(".pager")).to_contain_text("of 61")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    assert page.evaluate("scrollY") == 400
+    page.get_by_role("link", name="Next").click()
+    expect(page.locator("tbody tr")).to_have_count(11)
+    page.reload()
+    expect(page.get_by_role("searchbox")).to_have_value("job")
+    expect(page.locator("tbody tr")).to_have_count(11)
+
+
+def test_names_stay_text(page, stand):
+    name = "<img src=x>/a?b#c%"
+    with stand:
+        stand.pod("p", app_id=name, user="<b>eve</b>")
+    page.goto(f"{stand.url}/#/applications")
+
+    page.get_by_role("link", name=name).click()
+
+    expect(page.locator(".facts")).to_contain_text("<b>eve</b>")
+    expect(page.locator("h1")).to_contain_text(name)
+    expect(page.locator("main img, main .facts b")).to_have_count(0)
+
+
+def test_the_keyboard_reaches_one_of_five_thousand_nodes_in_the_dark(page, stand):
+    with stand:
+        for number in range(5000):
+            stand.node(f"n{number:04}")
+        stand.pod("daemon", ours=False, node="n0001", cpu=4)
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{stand.url}/#/nodes")
+
+    page.locator("canvas").press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".readout")).to_have_text("n0001: 50% in use")
+    expect(page.locator("tbody tr")).to_have_count(50)
+    page.keyboard.press("Enter")
+
+    expect(page.locator("tbody tr")).to_contain_text(["foreign"])
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.get_by_role("button", name="Use the light theme").press("Enter")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+
+
+def test_a_draft_shows_its_errors_in_place_and_then_its_consequences(page, crowded):
+    page.goto(f"{crowded.url}/#/configuration?mode=try")
+
+    page.get_by_role("textbox").fill(QUEUES.replace("max: {vcore: 2}", "max: {vcore: two}"))
+    page.get_by_role("button", name="Line 9").click()
+    expect(page.locator(".mark.error")).to_have_count(1)
+    page.keyboard.type("        max: {vcore: 1}")
+
+    expect(page.locator("ins")).to_have_text("1")
+    expect(page.locator(".card", has_text="Over quota now")).to_contain_text("root.small")
+
+
+def test_a_token_is_asked_for_and_an_outage_keeps_the_last_view(page, stands):
+    page.excused = ("401", "net::ERR_")
+    stand = crowd(stands(token="sesame"))
+    page.goto(f"{stand.url}/#/queues")
+
+    for token, outcome in (("wrong", "That token was refused"), ("sesame", "At maximum")):
+        page.get_by_label("Token").fill(token)
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text(outcome)
+    stand.down = True
+    expect(page.locator("#notice")).to_contain_text("does not answer")
+    expect(page.locator("main")).to_contain_text("At maximum")
+    stand.down = False
+    expect(page.locator("#notice")).to_be_empty()
+
+
+@pytest.mark.cluster
+def test_the_pages_follow_a_real_cluster(page, cluster):
+    cluster.configure(QUEUES)
+    cluster.create(live.node("n1", cpu=8), live.pod("first", cpu=2, app="etl", queue="root.small"))
+    scheduler = cluster.start_scheduler()
+    page.goto(scheduler.url)
+    expect(page.locator("h1")).to_have_text("Nothing needs attention")
+    cluster.wait_bound("first")
+
+    cluster.create(live.pod("second", cpu=1, app="etl", queue="root.small"))
+
+    page.get_by_role("link", name="CPU maximum of queue root.small").click()
+    expect(page.locator(".remedies")).to_contain_text("Raise the vcore maximum")
+    for name, words in {
+        "Queues": "At maximum",
+        "Applications": "etl",
+        "Nodes": "n1",
+        "Configuration": "each user",
+    }.items():
+        open_page(page, name)
+        expect(page.locator("main")).to_contain_text(words)
