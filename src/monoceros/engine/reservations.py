@@ -13,7 +13,7 @@ from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
 from monoceros.model.records import Change
-from monoceros.model.resources import Totals, add_to
+from monoceros.model.resources import Resources, Totals, add_to
 
 RESERVE_AFTER_MS = 2_000
 
@@ -52,22 +52,27 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
         state.seen_node_epoch = state.fit.node_epoch
         yield from _drop_futile(state)
     recent, state.recent_placements = state.recent_placements, {}
-    if len(state.promises.reserved_nodes) >= len(state.fit.nodes):
+    if _all_reserved(state):
         return
     chosen: list[tuple[Line, bool]] = []
     for index, line in enumerate(list(state.backlog.lines.values())):
         if line.obstacle.wait is Wait.NODE and line.lanes.entries:
             lacking = _cluster_lacks(state, line)
-            if not lacking or _overtaken(state, line.head, lacking, recent):
+            if not lacking or (recent and _overtaken(state, line.head, lacking, recent)):
                 chosen.append((line, bool(lacking)))
         if index % 8 == 7:
             yield 1
-    chosen = [(line, only_one) for line, only_one in chosen if line.lanes.entries]
-    leaves = {line.leaf: () for line, _ in chosen}
-    order = {leaf: path_key(leaf, state.fit.capacity) for leaf in leaves}
-    chosen.sort(key=lambda pair: (order[pair[0].leaf], pair[0].head.app.key, pair[0].head.order))
-    for line, only_one in chosen:
+    heads = {line: line.head for line, _ in chosen if line.lanes.entries}
+    order = {leaf: path_key(leaf, state.fit.capacity) for leaf in {line.leaf for line in heads}}
+    keys = {line: (order[line.leaf], ask.app.key, ask.order) for line, ask in heads.items()}
+    for line, only_one in sorted((c for c in chosen if c[0] in keys), key=lambda c: keys[c[0]]):
+        if _all_reserved(state):
+            return
         yield from _reserve_for(state, line, pacing, only_one=only_one)
+
+
+def _all_reserved(state: State) -> bool:
+    return len(state.promises.reserved_nodes) >= len(state.fit.nodes)
 
 
 def reserve(state: State, ask: Ask, node: str, since_ms: int) -> None:
@@ -86,7 +91,7 @@ def _reserve_for(state: State, line: Line, pacing: Pacing, *, only_one: bool) ->
             return
         if only_one and ask.app.queue in state.promises.pools.get(ask.needs, ()):
             return
-        if len(state.promises.reserved_nodes) >= len(state.fit.nodes) or not _in_quota(state, ask):
+        if _all_reserved(state) or not _in_quota(state, ask):
             return
         node = state.fit.reservation_node(ask.needs)
         if node is not None:
@@ -124,7 +129,7 @@ def _overtaken(
     state: State,
     ask: Ask,
     lacking: list[str],
-    recent: dict[tuple[tuple[str, int], ...], tuple[int, int]],
+    recent: dict[Resources, tuple[int, int]],
 ) -> bool:
     """In a full cluster, reserving would only jump the queue, unless freed room keeps going to
     pods that are younger, no more urgent, and smaller."""

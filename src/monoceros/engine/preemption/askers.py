@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from monoceros.engine import nominations
 from monoceros.engine.apps import App, Ask
+from monoceros.engine.fit import Shape
 from monoceros.engine.gangs import membership
 from monoceros.engine.lifecycle import drop_promise
 from monoceros.engine.ordering import path_key
@@ -82,24 +83,25 @@ def _contenders(state: State) -> list[tuple[Hashable, Iterable[Ask]]]:
     groups: list[tuple[Ask, Hashable, Iterable[Ask]]] = []
     leaves: dict[Queue, bool] = {}
 
-    def may_ask(ask: Ask) -> bool:
-        leaf = ask.app.queue
+    def may_ask(leaf: Queue, trigger: Hashable) -> bool:
         if leaf not in leaves:
             leaves[leaf] = state.policy.preemption and _has_grounds(leaf)
-        return leaves[leaf] or bool(ask.pod.constraints.required_node)
+        return leaves[leaf] or (
+            isinstance(trigger, Shape) and bool(trigger.constraints.required_node)
+        )
 
     for line in state.backlog.lines.values():
-        if line.obstacle.wait is not Wait.SLOT and may_ask(head := line.head):
-            groups.append((head, line.key, line.asks()))
+        if may_ask(line.leaf, line.obstacle.trigger) and line.obstacle.wait is not Wait.SLOT:
+            groups.append((line.head, line.key, line.asks()))
     for shape, by_leaf in state.promises.pools.items():
         for leaf, pool in by_leaf.items():
-            if may_ask(head := pool.first().ask):
-                groups.append((head, (leaf, shape), (promise.ask for promise in pool.in_order())))
+            if may_ask(leaf, shape):
+                asks = (promise.ask for promise in pool.in_order())
+                groups.append((pool.first().ask, (leaf, shape), asks))
     gatherer = state.promises.gatherer
-    if gatherer and gatherer.app.gang and gatherer.app.gang.demand:
-        head = gatherer.app.gang.demand[0]
-        if may_ask(head):
-            groups.append((head, gatherer.app, [head]))
+    gang = gatherer.app.gang if gatherer else None
+    if gatherer and gang and gang.demand and may_ask(gatherer.app.queue, None):
+        groups.append((gang.demand[0], gatherer.app, gang.demand[:1]))
     order = {leaf: path_key(leaf, state.fit.capacity) for leaf in {g[0].app.queue for g in groups}}
     groups.sort(key=lambda group: (order[group[0].app.queue], group[0].order))
     return [(key, asks) for _, key, asks in groups]
