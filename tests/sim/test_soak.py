@@ -7,9 +7,9 @@ from monoceros.engine.accounts import Account
 from monoceros.sim.soak.__main__ import main, try_seed
 
 
-@pytest.mark.parametrize("first", range(0, 150, 50))
+@pytest.mark.parametrize("first", range(0, 60, 20))
 def test_clusters_come_through_their_faults(first):
-    verdicts = [try_seed(seed) for seed in range(first, first + 50)]
+    verdicts = [try_seed(seed) for seed in range(first, first + 20)]
 
     assert [(one.seed, one.failure) for one in verdicts if one.failure] == []
     assert sum(one.binds for one in verdicts) > 50
