@@ -20,7 +20,7 @@ from monoceros.cli.client.printing import Column, Output, print_document, table
 
 _EVERYTHING = 1_000_000
 
-Search = Annotated[str, typer.Argument(metavar="[TEXT]", help="Only those with this in the name.")]
+Search = Annotated[str, typer.Argument(metavar="TEXT", help="Only those with this in the name.")]
 Format = Annotated[
     Output | None,
     typer.Option("--output", "-o", case_sensitive=False, help="Else a table."),
@@ -94,7 +94,7 @@ def apps(
 
 def nodes(
     search: Annotated[
-        str, typer.Argument(metavar="[TEXT]", help="Part of a name, or a label as KEY=VALUE.")
+        str, typer.Argument(metavar="TEXT", help="Part of a name, or a label as KEY=VALUE.")
     ] = "",
     only: Annotated[
         str, typer.Option(metavar="WHICH", help="all, unusable, cordoned, reserved or overfull.")

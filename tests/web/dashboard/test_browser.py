@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.support import live
-from tests.support.dashboard import QUEUES, crowd
+from tests.support.dashboard import QUEUES, amounts, crowd, gang_of
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -110,6 +110,32 @@ def test_an_update_keeps_scroll_focus_and_typed_text_and_the_address_keeps_filte
     page.reload()
     expect(page.get_by_role("searchbox")).to_have_value("job")
     expect(page.locator("tbody tr")).to_have_count(11)
+
+
+def test_a_preemption_leads_from_the_gang_to_its_victims_and_their_history(page, stand):
+    with stand:
+        stand.node("n1")
+        for number in range(4):
+            stand.pod(f"b{number}", cpu=2, app_id="borrower")
+    with stand:
+        for number in range(2):
+            stand.pod(f"w{number}", "prod", app_id="owner", **gang_of(2, amounts(1)))
+        stand.pass_time(90)
+    page.goto(f"{stand.url}/#/applications/owner")
+    preemptions = page.locator(".card", has_text="Preemptions")
+
+    expect(page.locator(".groups")).to_contain_text("2 of 2 placed")
+    preemptions.get_by_role("link", name="borrower").click()
+    expect(preemptions).to_contain_text("Evicted from it: 1 pod")
+    preemptions.get_by_role("link").click()
+    expect(page.locator(".answer")).to_contain_text("from application owner in root.prod")
+
+
+def test_an_address_that_leads_nowhere_says_so(page, stand):
+    page.excused = ("404",)
+    for address, words in (("nope", "no such page"), ("applications/%zz", "no application '%zz'")):
+        page.goto(f"{stand.url}/#/{address}")
+        expect(page.locator("main")).to_contain_text(words)
 
 
 def test_names_stay_text(page, stand):

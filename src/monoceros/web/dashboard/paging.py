@@ -27,8 +27,7 @@ class Window:
     """Of the search, in lower case. All must be found."""
 
     def finds(self, *fields: str) -> bool:
-        text = " ".join(fields).lower()
-        return all(word in text for word in self.words)
+        return all(map(" ".join(fields).lower().__contains__, self.words))
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +93,10 @@ async def select(
     while taken := [item for _, _, item in islice(merged, _SLICE)]:
         ordered += taken
         await work.rest()
+    while runs:  # Freeing the keys of a long list at once would be a pause of its own.
+        runs.pop()
+        if work.due:
+            await work.rest()
     return Page(ordered[window.offset :], total, window)
 
 

@@ -76,11 +76,14 @@ function trial(active) {
 
 function editor(text) {
   const { errors = [], warnings = [] } = draft.verdict ?? {};
-  const count = text.split("\n").length;
-  const mark = (tone) => ({ line, message }) => line > 0 && h("div.mark", { class: tone, vars: { row: line } }, h("span", message));
-  const numbers = Array.from({ length: count }, (_, index) => index + 1).join("\n");
+  const lines = text.split("\n");
+  const mark = (tone) => ({ line, message }) => {
+    const vars = { row: line, taken: lines[line - 1]?.length ?? 0 };
+    return line > 0 && h("div.mark", { class: tone, vars }, h("span", message));
+  };
+  const numbers = lines.map((_, index) => index + 1).join("\n");
   const oninput = ({ target }) => edit(target.value);
-  return h("div.editor", h("div.sheet", { vars: { lines: count } },
+  return h("div.editor", h("div.sheet", { vars: { lines: lines.length } },
     h("pre.numbers", { "aria-hidden": "true" }, numbers),
     h("div.marks", { "aria-hidden": "true" }, warnings.map(mark("warning")), errors.map(mark("error"))),
     h("textarea", { id: "draft", "aria-label": "Draft configuration", spellcheck: "false", wrap: "off", value: text, oninput })));

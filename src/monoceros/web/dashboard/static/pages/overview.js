@@ -109,13 +109,13 @@ function causes({ causes, waiting_pods: total }) {
 
 function cause({ title, message, stuck, pods, queues, queue_count: count, example }) {
   const others = count > queues.length && muted(` and ${count - queues.length} more`);
+  const where = [queues.map((path, index) => [index > 0 && ", ", queueLink(path)]), others];
   return h("li", { key: `${title}:${stuck}` },
     h("span.count", { class: stuck ? "stuck" : "" }, number(pods)),
     h("div",
       h("a.title", { href: podHref(example) }, title),
       stuck && pill("Stuck", "warning", "They would wait even if every other pod ended"),
-      h("p.muted.clipped", { title: message }, sentence(message)),
-      h("p", queues.map((path, index) => [index > 0 && ", ", queueLink(path)]), others)));
+      h("p.muted.clipped", { title: message }, where, queues.length > 0 && " · ", sentence(message))));
 }
 
 function trends(history, query) {
