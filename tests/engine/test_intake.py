@@ -179,3 +179,42 @@ def test_a_shadow_says_where_it_would_have_decided_otherwise():
         "over": ("n2", ""),
         "left": ("", "n2"),
     }
+
+
+def test_a_shadow_gives_the_other_scheduler_time_to_use_freed_room():
+    world = World()
+    world.restart(Mode.SHADOWING)
+    world.node("n1")
+    running, waiting = world.pod(cpu=4, node="n1"), world.pod()
+    world.wait(60)
+
+    world.finish(running)
+    world.wait(2)
+    world.api.patch_pod(waiting, node="n1")
+    world.wait(20)
+
+    assert [(each.actual_node, each.our_node) for each in world.emitted(Opinion)] == [("n1", "n1")]
+
+
+def test_a_shadow_reports_a_placed_pod_that_it_would_have_rejected():
+    world = World()
+    world.restart(Mode.SHADOWING)
+    world.node("n1")
+
+    world.api.patch_pod(world.pod(queue="missing"), node="n1")
+    world.settle()
+
+    [opinion] = world.emitted(Opinion)
+    assert (opinion.actual_node, opinion.our_node) == ("n1", "")
+    assert "there is no queue root.missing" in opinion.message
+
+
+def test_a_waiting_pod_that_turns_malformed_is_told_so():
+    world = World()
+    pod = world.pod()
+
+    world.api.patch_pod(pod, fault="its memory request overflows")
+    world.settle()
+
+    assert "overflows" in world.events(pod, "TaskRejected")[0]
+    assert world.explain(pod).blocker == "malformed"

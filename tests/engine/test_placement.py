@@ -2,6 +2,7 @@
 
 import pytest
 
+from monoceros.engine import journal
 from monoceros.model.cluster import Namespace
 from monoceros.model.effects import FailPod, ResolveGroups
 from monoceros.model.inputs import GroupsResolved
@@ -197,3 +198,65 @@ def test_a_failed_lookup_rejects_a_new_application_but_not_a_running_one(resolvi
 
     assert resolving.queue_of(running) == "root.@recovery@"
     assert "no such user" in resolving.events(new, "ApplicationFailed")[0]
+
+
+def test_a_restart_keeps_its_stamps_while_groups_are_looked_up():
+    resolver = "usergroupresolver: {type: os}"
+    world = World(queues(queue("a"), queue("b"), partition=resolver))
+    world.node("n1")
+    oldest = world.pod(app="job", cpu=9)
+    world.wait(1)
+    running = world.pod(app="job")
+    world.reload(queues(queue("a"), rules="[{name: user}]", partition=resolver))
+
+    world.crash()
+
+    assert (world.queue_of(oldest), world.queue_of(running)) == ("root.a", "root.a")
+    assert world.state.startup.stamps == {}
+
+
+def test_a_running_pod_that_turns_malformed_during_a_lookup_stops_nobody(resolving):
+    resolving.api.patch_pod(resolving.pod(user="ana", node="n1"), fault="unreadable")
+
+    resolving.tell(GroupsResolved("ana", ("staff",)))
+
+    assert resolving.node_of(resolving.pod(user="ben", groups=("staff",))) == "n1"
+
+
+def test_the_resolver_is_read_at_start_only():
+    world = World()
+    world.reload(queues(queue("a"), partition="usergroupresolver: {type: os}"))
+    world.pod(user="ana")
+    assert world.emitted(ResolveGroups) == []
+
+    world.crash()
+
+    assert world.emitted(ResolveGroups) == [ResolveGroups("ana", "os")]
+
+
+def test_a_rejection_says_why_each_rule_passed_the_pod_over():
+    rules = "[{name: provided}, {name: user}, {name: tag, value: namespace.parentqueue}]"
+    world = World(queues(queue("a"), queue("default"), rules=rules, root="submitacl: ''"))
+
+    [event] = world.events(world.pod(user="eve"), "ApplicationFailed")
+
+    assert event.endswith(
+        "no placement rule matched (rule provided: no ACL lets user eve submit to queue root.a; "
+        "rule user: there is no queue root.eve; "
+        "rule tag: the pod has no tag namespace.parentqueue; "
+        "no ACL lets user eve submit to queue root.default)"
+    )
+    assert world.state.ended_apps[0].message.endswith("no placement rule matched")
+
+
+def test_the_counts_of_removed_queues_are_bounded_and_still_add_up(monkeypatch):
+    monkeypatch.setattr(journal, "MAX_REMOVED_QUEUES", 2)
+    world = World("")
+    world.node("n1")
+    for number in range(5):
+        world.remove(world.pod(namespace=f"ci-{number}"))
+        world.wait(41)
+
+    counts = world.state.journal.counts
+    assert counts.allocated == {"(removed)": 3, "root.ci-3": 1, "root.ci-4": 1}
+    assert {path for path, _ in counts.apps} == set(counts.allocated)

@@ -1,6 +1,9 @@
 """Maxima, user and group limits, maxapplications, and what autoscalers are shown."""
 
 from monoceros.model.constraints import Constraints
+from monoceros.model.effects import Bind
+from monoceros.model.inputs import BindFinished, Mode, Outcome, Synced
+from monoceros.model.pod import Condition
 from tests.support.world import World, queue, queues
 
 
@@ -128,3 +131,70 @@ def test_pods_that_more_nodes_would_not_help_are_not_flagged():
     assert world.flagged([daemon, volume]) == []
     assert "data" in world.api.pods[volume].condition.message
     assert "data" in world.events(volume, "FailedScheduling")[0]
+
+
+def test_a_queue_that_hovers_at_its_maximum_does_not_repeat_itself():
+    world = World(queues(queue("a", maximum=2), queue("b")))
+    world.node("n1", cpu=2)
+    first, _, next_up, last = world.pods(4)
+    world.pod(queue="b", priority=9)
+    world.wait(5)
+    assert world.flagged([next_up, last]) == []
+
+    world.finish(first)
+    world.wait(5)
+
+    assert world.flagged([next_up, last]) == [next_up]
+    assert len(world.events(last)) == 1
+
+
+def test_a_pod_beyond_the_quota_is_told_whose():
+    world = World(queues(queue("a", maximum=1)))
+    _, second = world.pods(2)
+    world.wait(2)
+
+    assert world.events(second)[0].endswith("would use up the maximum of queue root.a")
+
+
+def test_a_pod_whose_bind_is_refused_loses_its_flag_to_the_next():
+    world = World(queues(queue("a", maximum=2)))
+    refused, other = world.pod(), world.pod(cpu=2)
+    world.wait(2)
+    world.link.holding = (Bind,)
+    world.node("n1", cpu=1)
+    world.wait(2)
+
+    world.tell(BindFinished(refused, 1, Outcome.REFUSED, "denied by a webhook"))
+    world.wait(0.5)
+
+    assert world.flagged([refused, other]) == [other]
+    assert world.api.pods[refused].condition.message.endswith("failed: denied by a webhook")
+
+
+def test_a_standby_that_takes_over_leaves_the_flags_where_they_are():
+    world = World(queues(queue("a", maximum=1)))
+    world.restart(Mode.OBSERVING)
+    pods = world.pods(2)
+    world.api.patch_pod(pods[1], condition=Condition("Unschedulable"))
+    world.settle()
+
+    world.tell(Synced(Mode.SCHEDULING))
+    world.wait(2)
+
+    assert world.flagged(pods) == pods[1:]
+
+
+def test_room_is_not_kept_for_a_pod_whose_quota_has_gone_to_others():
+    world = World(queues(queue("a", maximum=4), queue("b")))
+    world.node("n1")
+    world.node("n2", cpu=3)
+    world.pod(cpu=2, queue="b", node="n1")
+    large = world.pod(cpu=4)
+    world.wait(4)
+    assert world.state.asks[large].promise
+
+    world.pod(cpu=3)
+    other = world.pod(cpu=2, queue="b")
+    world.wait(2)
+
+    assert world.node_of(other) == "n1"

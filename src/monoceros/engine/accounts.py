@@ -67,6 +67,10 @@ class Account(Struct, eq=False, gc=False):
     def has_slot(self) -> bool:
         return not self.max_apps or self.running_apps < self.max_apps
 
+    @property
+    def limit_name(self) -> str:
+        return "maximum" if self.owner is Owner.QUEUE else "limit"
+
     def __str__(self) -> str:
         return f"{self.owner} {self.name}" + (f" in {self.queue}" if self.queue else "")
 

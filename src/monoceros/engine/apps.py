@@ -49,6 +49,8 @@ class Ask(Struct, eq=False, gc=False):
     flagged: bool = False
     """We have marked it `Unschedulable`."""
     notes: tuple[Happening, ...] = ()
+    fits_since_ms: int | None = None
+    """For a shadow: since when it could have been placed."""
 
     @property
     def needs(self) -> Shape:
@@ -181,6 +183,8 @@ class EndedApp(Struct, frozen=True, gc=False):
     resource_ms: dict[str, Totals] = {}
     placeholders: tuple[tuple[TaskGroup, int, int, int], ...] = ()
     """For each task group: how many were made, were replaced, and timed out."""
+    grounds: str = ""
+    """For a rejection: the message, with why each placement rule passed it over."""
 
     @property
     def state(self) -> AppState:

@@ -7,9 +7,9 @@ from monoceros.engine.lifecycle import charge, dequeue, discharge, dismiss, enqu
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer, backoff_ms
 from monoceros.engine.transitions import BINDING, BOUND, CLAIMED, PENDING
-from monoceros.model.effects import Bind, Cause, ReadPod
+from monoceros.model.effects import Bind, Cause, ReadPod, SetCondition
 from monoceros.model.inputs import BindFinished, Outcome, PodRead
-from monoceros.model.pod import Stamp
+from monoceros.model.pod import Condition, Stamp
 
 MAX_RECENT_PLACEMENTS = 32
 
@@ -138,6 +138,10 @@ def _refused(state: State, ask: Ask, message: str, reason: str) -> None:
     if claim.leaving or pod.delete_by_ms:
         dismiss(state, ask, "deleted before it was bound")
         return
+    if state.scheduling and (ask.flagged or (pod.condition and pod.condition.message != text)):
+        # While it backs off, more nodes would not help. The reason is kube-scheduler's.
+        ask.flagged = False
+        state.journal.effects.append(SetCondition(pod, Condition("SchedulerError", text)))
     _retry_later(state, ask, message)
     if gang and gang.forming and ask in gang.unbound and claim.node in state.fit.nodes:
         move(state, ask, CLAIMED)  # Its gang is counting on this room.

@@ -30,7 +30,7 @@ MAX_CAUSES_SHOWN = 4
 class Why(Struct, frozen=True):
     blocker: Blocker
     subject: str
-    """With the blocker, this identifies the cause. Unlike the message, it holds no amounts."""
+    """Identifies the cause. Unlike the message, it holds nothing that changes with every pod."""
     message: str
     account: Account | None = None
     shortfalls: tuple[Shortfall, ...] = ()
@@ -98,24 +98,30 @@ def _quota(app: App, request: Resources, who: str) -> Why | None:
     assert isinstance(account, Account)
     if obstacle.wait is Wait.SLOT:
         message = (
-            f"{account} is running {account.running_apps} applications, "
+            f"{account} is running {counted(account.running_apps, 'application')}, "
             f"and its maxapplications is {account.max_apps}"
         )
-        return Why(Blocker.MAX_APPLICATIONS, str(account), message, account)
+        return Why(Blocker.MAX_APPLICATIONS, subject_of(obstacle), message, account)
     shortfalls = tuple(
         Shortfall(name, amount, max(0, account.headroom(name)), account.limit[name])
         for name, amount in request
         if name in account.limit and amount > account.headroom(name)
     )
-    word = "maximum" if account.owner is Owner.QUEUE else "limit"
     details = "; ".join(
         f"{who} wants {format_amount(s.resource, s.wanted)} {s.resource}, and "
         f"{format_amount(s.resource, s.free)} is left of {format_amount(s.resource, s.limit)}"
         for s in shortfalls
     )
-    subject = f"{account}:{shortfalls[0].resource}:{shortfalls[0].limit}"
-    message = f"it would exceed the {word} of {account}: {details}"
-    return Why(_QUOTAS[account.owner], subject, message, account, shortfalls)
+    message = f"it would exceed the {account.limit_name} of {account}: {details}"
+    return Why(_QUOTAS[account.owner], subject_of(obstacle), message, account, shortfalls)
+
+
+def subject_of(obstacle: Obstacle) -> str:
+    """Identifies an account that refuses, with what it allows."""
+    account = obstacle.trigger
+    assert isinstance(account, Account)
+    allowed = account.max_apps if obstacle.wait is Wait.SLOT else sorted(account.limit.items())
+    return f"{account}:{allowed}"
 
 
 def _nodes(state: State, ask: Ask) -> Why | None:
@@ -125,11 +131,11 @@ def _nodes(state: State, ask: Ask) -> Why | None:
     if not diagnosis.causes:
         return Why(Blocker.NO_NODES, "", "the cluster has no nodes", diagnosis=diagnosis)
     first = diagnosis.causes[0]
-    lacks_room = first.constraint in ("resources", "reserved")
-    blocker = Blocker.RESOURCES if lacks_room else Blocker.CONSTRAINTS
-    # Which resource is scarcest changes with every pod, so only the set of them marks a new cause.
-    keys = sorted(cause.key for cause in diagnosis.causes if cause.constraint == first.constraint)
-    return Why(blocker, f"{first.constraint}:{keys}", describe(diagnosis), diagnosis=diagnosis)
+    # The scarcest resource, and whether the nearest node is reserved, change with every pod.
+    constraint = "resources" if first.constraint == "reserved" else first.constraint
+    blocker = Blocker.RESOURCES if constraint == "resources" else Blocker.CONSTRAINTS
+    keys = sorted(cause.key for cause in diagnosis.causes if cause.constraint == constraint)
+    return Why(blocker, f"{constraint}:{keys}", describe(diagnosis), diagnosis=diagnosis)
 
 
 def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> Why | None:
@@ -160,6 +166,12 @@ def describe(diagnosis: Diagnosis) -> str:
         f"{cause.nodes} {singular(cause.message) if cause.nodes == 1 else cause.message}"
         for cause in diagnosis.causes[:MAX_CAUSES_SHOWN]
     )
+    if rest := sum(cause.nodes for cause in diagnosis.causes[MAX_CAUSES_SHOWN:]):
+        causes += f", {rest} for other reasons"
     text = f"0 of {diagnosis.total_nodes} nodes fit: {causes}"
     nearest = diagnosis.nearest
     return f"{text}; the nearest, {nearest.node}, {nearest.message}" if nearest else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -107,7 +107,7 @@ class Engine:
         state = self.state
         pod = state.startup.take()
         if pod is None:
-            state.startup.finish()
+            state.startup.finish(state.deferred)
         else:
             intake.admit_new(state, pod)
         return 1

@@ -52,7 +52,8 @@ def open_app(state: State, pod: Pod, known: KnownGroups) -> App | None:
         queue = _choose_queue(state, pod, known)
     except PlacementError as error:
         if not running:
-            _reject(state, pod, known, f"failed to place application {pod.app_id}: {error}")
+            message = f"failed to place application {pod.app_id}: {error}"
+            _reject(state, pod, known, message, error.passed_over)
             return None
         queue = state.queues.create(RECOVERY)
     namespace = state.namespaces.get(pod.namespace)
@@ -132,22 +133,20 @@ def _choose_queue(state: State, pod: Pod, known: KnownGroups) -> Queue:
     return state.queues.create(place(state.policy.rules, state.queues, applicant))
 
 
-def _reject(state: State, pod: Pod, known: KnownGroups, message: str) -> None:
+def _reject(state: State, pod: Pod, known: KnownGroups, message: str, detail: str = "") -> None:
+    """The pod's status and the REST API get YuniKorn's message alone."""
     journal = state.journal
-    state.aside[pod.uid] = Aside(Blocker.REJECTED, message)
+    grounds = f"{message} ({detail})" if detail else message
+    state.aside[pod.uid] = Aside(Blocker.REJECTED, grounds)
     if state.scheduling:
         journal.effects.append(FailPod(pod, "ApplicationRejected", " " + message.partition(":")[0]))
-        journal.event(pod, "ApplicationFailed", message, warning=True)
+        journal.event(pod, "ApplicationFailed", grounds, warning=True)
     journal.counts.rejected_pods += 1
     last = state.ended_apps[-1] if state.ended_apps else None
-    if last and (last.id, last.namespace, last.message) == (pod.app_id, pod.namespace, message):
+    if last and (last.id, last.namespace, last.grounds) == (pod.app_id, pod.namespace, grounds):
         return
     journal.counts.apps["", REJECTED] += 1
     journal.record(Subject.APP, Change.SET, Detail.APP_REJECT, pod.app_id, message=message)
     log = ((state.now_ms, REJECTED),)
-    remember_app(
-        state,
-        EndedApp(
-            pod.app_id, pod.namespace, "", pod.user, known.groups, pod.created_ms, log, 0, message
-        ),
-    )
+    identity = (pod.app_id, pod.namespace, "", pod.user, known.groups)
+    remember_app(state, EndedApp(*identity, pod.created_ms, log, message=message, grounds=grounds))

@@ -24,7 +24,7 @@ from monoceros.model.inputs import GroupsResolved, Mode
 from monoceros.model.pod import UNSCHEDULABLE, Pod
 from monoceros.model.records import Change, Detail, Subject
 
-NAMESPACE_WAIT_MS = 2_000
+ADMISSION_WAIT_MS = 2_000
 """Watches are not ordered, so a pod may be seen just before its namespace and that one's quota."""
 ORPHAN_WAIT_MS = 30_000
 
@@ -78,15 +78,18 @@ def forget(state: State, uid: str, outcome: str) -> None:
 def on_groups_resolved(state: State, answer: GroupsResolved) -> None:
     learn_groups(state, answer)
     for name in state.resolving.pop(answer.user, ()):
-        admit_deferred(state, name, patient=False)
+        admit_deferred(state, name)
 
 
-def admit_deferred(state: State, name: tuple[str, str], *, patient: bool) -> None:
+def admit_deferred(state: State, name: tuple[str, str]) -> None:
     pods = [state.pods[uid] for uid in state.deferred.pop(name, ()) if uid in state.pods]
     state.timers.cancel(Timer.DEFERRED, "/".join(name))
     for pod in sorted(pods, key=lambda pod: pod.placeholder):
         del state.aside[pod.uid]
-        _admit(state, pod, patient=patient)
+        state.unbilled.discard(pod.uid)
+        _admit(state, pod, patient=False)
+    if name not in state.deferred:
+        state.startup.forget(name)
 
 
 def on_deferral_over(state: State, subject: str) -> None:
@@ -95,9 +98,10 @@ def on_deferral_over(state: State, subject: str) -> None:
     name = (namespace, app_id)
     pods = [state.pods[uid] for uid in state.deferred.get(name, ()) if uid in state.pods]
     if not pods or not all(pod.placeholder for pod in pods):
-        admit_deferred(state, name, patient=False)
+        admit_deferred(state, name)
     elif state.scheduling:
         del state.deferred[name]
+        state.startup.forget(name)
         for pod in pods:
             message = "Its application has ended"
             state.aside[pod.uid] = Aside(Blocker.NONE, message)
@@ -126,12 +130,18 @@ def _admit(state: State, pod: Pod, *, patient: bool = True) -> None:
         return
     known = None if pod.placeholder else groups_of(state, pod)
     unseen = patient and bool(state.namespaces) and pod.namespace not in state.namespaces
-    if known is None or (unseen and not pod.node) or _behind_another(state, name):
-        _defer(state, pod, resolve=known is None and not pod.placeholder)
+    if pod.placeholder:
+        _defer(state, pod, "no other pod of its application has been seen", ORPHAN_WAIT_MS)
+    elif known is None:
+        _await_groups(state, pod)
+    elif _behind_another(state, name):
+        _defer(state, pod, "an earlier pod of its application is not queued yet", ADMISSION_WAIT_MS)
+    elif unseen and not pod.node:
+        _defer(state, pod, f"namespace {pod.namespace} has not been seen yet", ADMISSION_WAIT_MS)
     elif app := open_app(state, pod, known):
         _add_ask(state, app, pod)
         if name in state.deferred:
-            admit_deferred(state, name, patient=False)
+            admit_deferred(state, name)
 
 
 def _behind_another(state: State, name: tuple[str, str]) -> bool:
@@ -141,23 +151,23 @@ def _behind_another(state: State, name: tuple[str, str]) -> bool:
     )
 
 
-def _defer(state: State, pod: Pod, *, resolve: bool) -> None:
+def _await_groups(state: State, pod: Pod) -> None:
+    if pod.user not in state.resolving:
+        state.journal.effects.append(ResolveGroups(pod.user, state.policy.resolver))
+    state.resolving.setdefault(pod.user, {})[pod.namespace, pod.app_id] = None
+    _defer(state, pod, f"the groups of user {pod.user} are being looked up")
+
+
+def _defer(state: State, pod: Pod, message: str, at_most_ms: int | None = None) -> None:
     name = (pod.namespace, pod.app_id)
     state.deferred.setdefault(name, {})[pod.uid] = None
-    if resolve:
-        message = f"the groups of user {pod.user} are being looked up"
-        if pod.user not in state.resolving:
-            state.journal.effects.append(ResolveGroups(pod.user, state.policy.resolver))
-        state.resolving.setdefault(pod.user, {})[name] = None
-    else:
-        message = "its application is not open yet"
-        at_ms = state.now_ms + (ORPHAN_WAIT_MS if pod.placeholder else NAMESPACE_WAIT_MS)
-        subject = "/".join(name)
+    if at_most_ms is not None:
+        subject, at_ms = "/".join(name), state.now_ms + at_most_ms
         at_ms = min(at_ms, state.timers.when(Timer.DEFERRED, subject) or at_ms)
         state.timers.set(Timer.DEFERRED, subject, at_ms)
     state.aside[pod.uid] = Aside(Blocker.GROUPS, message)
     _follow_unbilled(state, pod)
-    if pod.node and resolve:
+    if pod.node and not pod.placeholder:
         state.unbilled.add(pod.uid)
 
 
@@ -182,6 +192,8 @@ def _update_without_ask(state: State, known: Pod, pod: Pod) -> None:
     elif aside.for_good:
         return
     elif (pod.node, pod.gated, pod.fault) != (known.node, known.gated, known.fault):
+        if pod.node and not known.node and state.journal.mode is Mode.SHADOWING:
+            shadow.judge_refused(state, pod, aside)
         del state.aside[pod.uid]
         _admit(state, pod)
     else:
@@ -216,7 +228,8 @@ def _record_foreign(state: State, pod: Pod, change: int) -> None:
 def _add_ask(state: State, app: App, pod: Pod) -> None:
     journal = state.journal
     ask = Ask(pod, app, (-pod.priority, pod.created_ms, state.next_serial()), state.now_ms)
-    ask.flagged = pod.condition is not None and pod.condition.reason == UNSCHEDULABLE
+    if pod.condition:
+        ask.flagged = _is_flagged(pod)
     if pod.gang or app.gang:
         membership.join(state, app, ask)
     state.asks[pod.uid] = app.asks[pod.uid] = ask
@@ -243,7 +256,11 @@ def _update(state: State, ask: Ask, pod: Pod) -> None:
             shadow.judge_placement(state, ask, pod.node)
         if not pod.node and (pod.delete_by_ms or pod.fault):
             dismiss(state, ask, pod.fault or "deleted before it was placed")
+            if pod.fault:
+                _set_aside(state, pod)
             return
+        if not state.scheduling:  # The leader's flags must stay put when we take over.
+            ask.flagged = _is_flagged(pod)
         if _differs(ask.pod, pod):
             reshape(state, ask, pod)
     ask.pod = pod
@@ -260,6 +277,10 @@ def _update(state: State, ask: Ask, pod: Pod) -> None:
         recharge(state, ask, claim, pod.node)
     if pod.delete_by_ms:
         expect_gone(state, pod.uid, pod.delete_by_ms)
+
+
+def _is_flagged(pod: Pod) -> bool:
+    return pod.condition is not None and pod.condition.reason == UNSCHEDULABLE
 
 
 def _differs(old: Pod, new: Pod) -> bool:

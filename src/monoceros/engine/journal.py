@@ -1,13 +1,18 @@
 """What a step produces: effects, ring-buffer records and counts."""
 
-from collections import Counter
+from collections import Counter, OrderedDict
 
+from monoceros.engine.transitions import AppState
 from monoceros.model.effects import Effect, PodEvent
 from monoceros.model.inputs import Mode
 from monoceros.model.pod import Pod
 from monoceros.model.policy import Options
 from monoceros.model.records import Record
 from monoceros.model.resources import Resources
+
+MAX_REMOVED_QUEUES = 1_000
+LONG_REMOVED = "(removed)"
+"""Takes over the counts of older removed queues, so that totals never fall."""
 
 
 class Counts:
@@ -27,6 +32,18 @@ class Counts:
         self.removed_nodes = 0
         self.missed_wakeups = 0
         """Parked asks that the sweep found placeable. Anything but zero is a bug."""
+        self.removed_queues: OrderedDict[str, None] = OrderedDict()
+
+    def note_removed(self, path: str) -> None:
+        self.removed_queues[path] = None
+        if len(self.removed_queues) <= MAX_REMOVED_QUEUES:
+            return
+        oldest, _ = self.removed_queues.popitem(last=False)
+        for pods in (self.allocated, self.released):
+            pods[LONG_REMOVED] += pods.pop(oldest, 0)
+        for entered in AppState:
+            if count := self.apps.pop((oldest, entered), 0):
+                self.apps[LONG_REMOVED, entered] += count
 
 
 class Journal:

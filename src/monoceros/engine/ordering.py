@@ -84,7 +84,8 @@ def recount_priorities(root: Queue) -> None:
         queue.priority, queue.priorities = None, {}
     for queue in queues:
         for app in queue.apps.values():
-            _propagate(queue, None, app.priority)
+            if app.priority is not None:
+                _propagate(queue, None, app.priority)
 
 
 def _propagate(leaf: Queue, old: int | None, new: int | None) -> None:

@@ -196,10 +196,10 @@ class Backlog:
         for queue in queues:
             for app in queue.apps.values():
                 app.key = ()
-                app.lined.clear()
-                for lane in list(app.ready.entries):
-                    app.ready.put(lane, lane.asks.first().order)
                 if app.ready.entries:
+                    app.lined.clear()
+                    for lane in list(app.ready.entries):
+                        app.ready.put(lane, lane.asks.first().order)
                     self._rank_app(app)
 
     def resize(self) -> None:

@@ -1,6 +1,7 @@
 """The placement rules: which queue an application goes to."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from monoceros.config.patterns import matches
@@ -14,7 +15,14 @@ _QUEUE_NAME = re.compile(r"[a-zA-Z0-9_:#/@-]{1,64}")
 
 
 class PlacementError(Exception):
-    pass
+    def __init__(self, message: str, passed_over: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.passed_over = "; ".join(dict.fromkeys(passed_over))
+        """Why each rule gave no queue."""
+
+
+class _NoQueue(NamedTuple):
+    reason: str
 
 
 class Applicant(NamedTuple):
@@ -26,14 +34,21 @@ class Applicant(NamedTuple):
 
 def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str:
     """The path of a leaf that the applicant may use, and that may have to be created."""
+    passed_over = []
     for rule in rules:
         path = _follow(rule, tree, applicant)
-        if path and _usable(path, tree, applicant):
+        if isinstance(path, _NoQueue):
+            passed_over.append(f"rule {rule.name}: {path.reason}")
+        elif objection := _objection(path, tree, applicant):
+            passed_over.append(f"rule {rule.name}: {objection}")
+        else:
             _check_creation(path, tree)
             return path
-    if DEFAULT_QUEUE in tree.by_path and _usable(DEFAULT_QUEUE, tree, applicant):
-        return DEFAULT_QUEUE
-    raise PlacementError("application rejected: no placement rule matched")
+    if DEFAULT_QUEUE in tree.by_path:
+        if not (objection := _objection(DEFAULT_QUEUE, tree, applicant)):
+            return DEFAULT_QUEUE
+        passed_over.append(objection)
+    raise PlacementError("application rejected: no placement rule matched", passed_over)
 
 
 def believes(stamp: Stamp, tree: QueueTree, applicant: Applicant) -> bool:
@@ -46,14 +61,19 @@ def believes(stamp: Stamp, tree: QueueTree, applicant: Applicant) -> bool:
         _check_creation(path, tree)
     except PlacementError:
         return False
-    return (path in tree.by_path or stamp.dynamic) and _usable(path, tree, applicant)
+    return (path in tree.by_path or stamp.dynamic) and not _objection(path, tree, applicant)
 
 
-def _usable(path: str, tree: QueueTree, applicant: Applicant) -> bool:
+def _objection(path: str, tree: QueueTree, applicant: Applicant) -> str:
+    """Empty if the applicant may use the queue."""
     queue = tree.nearest(path)
-    if path == RECOVERY or (queue.path == path and (queue.is_parent or queue.draining)):
-        return False
-    return queue.admits(applicant.user, applicant.groups)
+    if path == RECOVERY:
+        return f"queue {path} takes only applications that were already running"
+    if queue.path == path and (queue.is_parent or queue.draining):
+        return f"queue {path} is {'a parent' if queue.is_parent else 'draining'}"
+    if not queue.admits(applicant.user, applicant.groups):
+        return f"no ACL lets user {applicant.user[:80]} submit to queue {path}"
+    return ""
 
 
 def _check_creation(path: str, tree: QueueTree) -> None:
@@ -65,12 +85,12 @@ def _check_creation(path: str, tree: QueueTree) -> None:
         raise PlacementError(f"cannot create queue {path}: {above.path} {what}")
 
 
-def _follow(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
+def _follow(rule: Rule, tree: QueueTree, applicant: Applicant) -> str | _NoQueue:
     if rule.filter and not _applies(rule.filter, applicant):
-        return ""
+        return _NoQueue(f"its filter leaves out user {applicant.user[:80]}")
     name = _name_from(rule, applicant)
     if not name:
-        return ""
+        return _NoQueue(f"the pod has no {f'tag {rule.value}' if rule.name == 'tag' else 'queue'}")
     if rule.name == "fixed":
         qualified = name == ROOT or name.startswith(f"{ROOT}.")
     else:
@@ -80,13 +100,13 @@ def _follow(rule: Rule, tree: QueueTree, applicant: Applicant) -> str:
         _check_names(name)
     if not qualified:
         parent = _follow(rule.parent, tree, applicant) if rule.parent else ROOT
-        if not parent:
-            return ""
+        if isinstance(parent, _NoQueue):
+            return parent
         if parent in tree.by_path and not tree.by_path[parent].is_parent:
             raise PlacementError(f"parent rule returned a leaf queue: {parent}")
         name = f"{parent}.{name}"
     path = name.lower()
-    return path if rule.create or path in tree.by_path else ""
+    return path if rule.create or path in tree.by_path else _NoQueue(f"there is no queue {path}")
 
 
 def _name_from(rule: Rule, applicant: Applicant) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.journal import Journal
 from monoceros.engine.ranking import Ranking
@@ -116,6 +118,8 @@ class QueueTree:
             self._set_quota(queue, template.guaranteed, template.maximum)
             queue.account.max_apps = template.max_apps
             queue.behaviour = template.behaviour
+            if path == RECOVERY:
+                queue.behaviour = replace(queue.behaviour, fair=False)
         return queue
 
     def annotate(self, queue: Queue, namespace: Namespace) -> None:
@@ -135,6 +139,7 @@ class QueueTree:
             del self.by_path[queue.path], parent.children[queue.path]
             parent.ready_children.drop(queue)
             parent.stale_children.pop(queue, None)
+            self._journal.counts.note_removed(queue.path)
             detail = Detail.NONE if queue.managed else Detail.QUEUE_DYNAMIC
             self._journal.record(Subject.QUEUE, Change.REMOVE, detail, queue.path)
 
@@ -142,6 +147,7 @@ class QueueTree:
         self.by_path[path] = queue = Queue(path, parent, self._journal.now_ms)
         if parent:
             parent.children[path] = queue
+        self._journal.counts.removed_queues.pop(path, None)
         self._journal.record(Subject.QUEUE, Change.ADD, detail, path)
         return queue
 

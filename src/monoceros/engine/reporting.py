@@ -1,29 +1,39 @@
-"""Telling waiting pods why they wait, and autoscalers which of them more nodes would help."""
+"""Telling waiting pods why they wait, and autoscalers which of them more nodes would help.
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+Every loop over pods here yields as it goes, since there may be a hundred thousand of them.
+"""
+
+from collections.abc import Generator, Iterator
+from heapq import heappop, heappush
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from monoceros.engine.accounts import Account
-from monoceros.engine.apps import App, Ask
-from monoceros.engine.causes import NEEDS_NODES, Why, why_waiting
+from monoceros.engine.allowance import Allowance
+from monoceros.engine.apps import Ask
+from monoceros.engine.causes import NEEDS_NODES, Why, subject_of, why_waiting
 from monoceros.engine.ordering import path_key
 from monoceros.engine.pacing import Pacing
+from monoceros.engine.parking import Obstacle, Wait
 from monoceros.engine.promises import Kind
+from monoceros.engine.queues import Queue
 from monoceros.engine.state import State
-from monoceros.engine.transitions import NOMINATED, PENDING
+from monoceros.engine.transitions import WAITING
 from monoceros.model.effects import SetCondition
 from monoceros.model.explanation import Blocker
 from monoceros.model.pod import UNSCHEDULABLE, Condition
 from monoceros.model.records import Change, Detail, Subject
-from monoceros.model.resources import Totals, add_to
 
 WAITING_FOR_NODES = "request is waiting for cluster resources become available"
 """YuniKorn's words, which alerts may match."""
 GANG_QUIET_MS = 3_000
 """A gang's members arrive one by one. That is not worth an event unless it goes on."""
 _REASONS = {Blocker.STORAGE: "WaitingForStorage", Blocker.GANG_MEMBERS: "WaitingForGang"}
+_STEP = 16
+"""How many pods can be looked at for the cost of one operation."""
+
+_Candidate: TypeAlias = tuple[bool, int, int, int, int, tuple[Ask, ...], Why]
+"""Asks that more nodes would help, after the key that orders them."""
 
 
 class Cohort(NamedTuple):
@@ -57,115 +67,112 @@ def cohorts(state: State) -> Iterator[Cohort]:
 
 
 def review(state: State, pacing: Pacing) -> Iterator[int]:
-    found: list[tuple[list[Ask], Why, bool]] = []
-    for asks, together in cohorts(state):
-        asks = sorted((ask for ask in asks if ask.shape is not None), key=attrgetter("order"))
-        if not asks:
-            continue
-        head = asks[0]
-        why = why_waiting(state, head)
-        yield 3 * len(asks) if together else 3 + len(asks) // 50
-        quiet = why.blocker is Blocker.GANG_MEMBERS and not head.flagged
-        if why.blocker is Blocker.TURN or (
-            quiet and not pacing.reached(head.arrived_ms + GANG_QUIET_MS)
-        ):
-            continue
-        gang = head.app.gang
-        demands = why.blocker in NEEDS_NODES and (together or not (gang and gang.forming))
-        if demands and together:
-            found.append((asks, why, True))
-        else:
-            found += (
-                ([ask], why, demands and not ask.pod.constraints.required_node) for ask in asks
-            )
-    if any(demands and asks[0].app.tenancy.limited for asks, _, demands in found):
-        _sort(state, found)
+    """A flag is taken off one pod before it is put on another."""
+    ranks = yield from _rank_leaves(state)
+    candidates: list[_Candidate] = []
+    for cohort in cohorts(state):
+        yield from _review_cohort(state, pacing, cohort, ranks, candidates)
     allowance = Allowance()
-    # A flag is taken off one pod before it is put on another.
-    verdicts = []
-    for index, (asks, _, demands) in enumerate(found):
-        verdicts.append(demands and allowance.admit(asks))
-        if index % 16 == 15:
+    within_quota = []
+    while candidates:
+        *_, asks, why = heappop(candidates)
+        if asks[0].state in WAITING:  # One placed meanwhile is in its accounts already.
+            if obstacle := allowance.spend(asks):
+                yield from _report_all(state, asks, _beyond_quota(why, obstacle), flag=False)
+            else:
+                within_quota.append((asks, why))
+        if len(candidates) % 4 == 3:
             yield 1
-    for flag in (False, True):
-        for index, (asks, why, demands) in enumerate(found):
-            if verdicts[index] is flag:
-                for ask in asks:
-                    _report(state, ask, why, flag=flag, beyond_quota=demands and not flag)
-                if index % 4 == 3:
-                    yield 1
+    for index, (asks, why) in enumerate(within_quota):
+        yield from _report_all(state, asks, why, flag=True)
+        if index % _STEP == _STEP - 1:
+            yield 1
 
 
-class Allowance:
-    """What the quotas would let run if there were nodes for everything flagged so far."""
-
-    def __init__(self) -> None:
-        self._spent: dict[Account, Totals] = {}
-        self._slots: Counter[Account] = Counter()
-        self._started: set[App] = set()
-
-    def admit(self, asks: Iterable[Ask]) -> bool:
-        wanted: Totals = {}
-        for ask in asks:
-            app = ask.app
-            if not app.tenancy.limited:
-                return True
-            add_to(wanted, ask.pod.request)
-        starts = not app.counted and app not in self._started
-        promise = app.gang.promise if app.gang else None
-        if promise and promise.kind is Kind.GATHERING:
-            add_to(wanted, promise.holds[-1].amount, -1)  # Already counted, as held.
-        for account in app.tenancy.limited:
-            spent = self._spent.get(account, {})
-            if starts and 0 < account.max_apps <= account.running_apps + self._slots[account]:
-                return False
-            if not account.covers(tuple((n, a + spent.get(n, 0)) for n, a in wanted.items())):
-                return False
-        for account in app.tenancy.limited:
-            add_to(self._spent.setdefault(account, {}), tuple(wanted.items()))
-            self._slots[account] += starts
-        self._started.add(app)
-        return True
+def _rank_leaves(state: State) -> Generator[int, None, dict[Queue, int]]:
+    keys = {}
+    for queue in [queue for queue in state.queues.by_path.values() if queue.priorities]:
+        keys[queue] = path_key(queue, state.fit.capacity)
+        if len(keys) % _STEP == 0:
+            yield 1
+    return {queue: rank for rank, queue in enumerate(sorted(keys, key=keys.__getitem__))}
 
 
-def _sort(state: State, found: list[tuple[list[Ask], Why, bool]]) -> None:
+def _review_cohort(
+    state: State,
+    pacing: Pacing,
+    cohort: Cohort,
+    ranks: dict[Queue, int],
+    candidates: list[_Candidate],
+) -> Iterator[int]:
+    """Report on asks that more nodes would not help, and add the others to the candidates."""
+    asks = [ask for ask in cohort.asks if ask.shape is not None]
+    if not asks:
+        return
+    head = min(asks, key=attrgetter("order"))
+    why = why_waiting(state, head)
+    yield 3 * len(asks) if cohort.together else 3 + len(asks) // 50
+    quiet = why.blocker is Blocker.GANG_MEMBERS and not head.flagged
+    if why.blocker is Blocker.TURN or (
+        quiet and not pacing.reached(head.arrived_ms + GANG_QUIET_MS)
+    ):
+        return
+    gang, rank = head.app.gang, ranks.get(head.app.queue, len(ranks))
+    if why.blocker in NEEDS_NODES and cohort.together:
+        heappush(candidates, _candidate(head, rank, tuple(asks), why))
+    elif why.blocker not in NEEDS_NODES or (gang and gang.forming) or _has_its_node(head):
+        yield from _report_all(state, tuple(asks), why, flag=False)
+    else:
+        for index, ask in enumerate(asks):
+            heappush(candidates, _candidate(ask, rank, (ask,), why))
+            if index % _STEP == _STEP - 1:
+                yield 1
+
+
+def _has_its_node(ask: Ask) -> bool:
+    return bool(ask.pod.constraints.required_node)
+
+
+def _candidate(head: Ask, rank: int, asks: tuple[Ask, ...], why: Why) -> _Candidate:
     """Scheduling order, except that a flag stays where it is for as long as quota allows."""
-    leaves = dict.fromkeys(asks[0].app.queue for asks, _, _ in found)
-    ranked = sorted(leaves, key=lambda leaf: path_key(leaf, state.fit.capacity))
-    rank = {leaf: index for index, leaf in enumerate(ranked)}
-
-    def key(entry: tuple[list[Ask], Why, bool]) -> tuple[int, ...]:
-        ask = entry[0][0]
-        return (
-            not ask.flagged,
-            rank[ask.app.queue],
-            ask.order[0],
-            ask.app.submitted_ms,
-            ask.order[2],
-        )
-
-    found.sort(key=key)
+    negated_priority, _, serial = head.order
+    return (not head.flagged, rank, negated_priority, head.app.submitted_ms, serial, asks, why)
 
 
-def _report(state: State, ask: Ask, why: Why, *, flag: bool, beyond_quota: bool) -> None:
-    if ask.state is not PENDING and ask.state is not NOMINATED:
-        return
-    identity = f"{why.blocker}:{why.subject}:{flag}"
-    if identity == ask.reported:
-        return
-    pod, journal = ask.pod, state.journal
-    message = why.message
-    if beyond_quota:
-        message += "; more nodes would not help, as the pods ahead of it would use up its quota"
+def _beyond_quota(why: Why, obstacle: Obstacle) -> Why:
+    """The subject is that of a pod refused outright, so a queue hovering at its quota is quiet."""
+    account = obstacle.trigger
+    assert isinstance(account, Account)
+    bound = "maxapplications" if obstacle.wait is Wait.SLOT else account.limit_name
+    message = (
+        f"{why.message}; more nodes would not help, "
+        f"as the pods ahead of it would use up the {bound} of {account}"
+    )
+    return Why(why.blocker, subject_of(obstacle), message, account)
+
+
+def _report_all(state: State, asks: tuple[Ask, ...], why: Why, *, flag: bool) -> Iterator[int]:
+    identity = why.subject if why.account else f"{why.blocker}:{why.subject}:{flag}"
+    for index, ask in enumerate(asks):
+        if ask.reported != identity and ask.state in WAITING:
+            _report(state, ask, why, flag=flag)
+            ask.reported = identity
+            yield 1
+        elif index % _STEP == _STEP - 1:
+            yield 1
+
+
+def _report(state: State, ask: Ask, why: Why, *, flag: bool) -> None:
+    pod, journal, message = ask.pod, state.journal, why.message
     if flag:
         condition = Condition(UNSCHEDULABLE, f"{WAITING_FOR_NODES}: {message}")
     else:
-        fallback = "WaitingForQuota" if why.account or beyond_quota else "Waiting"
+        fallback = "WaitingForQuota" if why.account else "Waiting"
         condition = Condition(_REASONS.get(why.blocker, fallback), message)
     needs_one = flag or ask.flagged or pod.condition or why.blocker is Blocker.STORAGE
     if needs_one and (ask.reported or condition != pod.condition):
         journal.effects.append(SetCondition(pod, condition))
-    ask.reported, ask.flagged = identity, flag
+    ask.flagged = flag
     if pod.placeholder:
         return
     ask.note(state.now_ms, f"Waiting: {message}")

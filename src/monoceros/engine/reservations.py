@@ -51,6 +51,7 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
     if state.fit.node_epoch != state.seen_node_epoch:
         state.seen_node_epoch = state.fit.node_epoch
         yield from _drop_futile(state)
+    yield from _drop_beyond_quota(state)
     recent, state.recent_placements = state.recent_placements, {}
     if _all_reserved(state):
         return
@@ -151,4 +152,16 @@ def _drop_futile(state: State) -> Iterator[int]:
         if promise in state.promises.all:
             if not state.fit.could_fit_on(promise.ask.needs, promise.node):
                 drop_promise(state, promise)
+            yield 1
+
+
+def _drop_beyond_quota(state: State) -> Iterator[int]:
+    """Other pods may have taken a holder's quota, or its application's slot."""
+    limited = [promise for promise in state.promises.all if promise.app.tenancy.limited]
+    for index, promise in enumerate(limited):
+        held = promise.kind is Kind.RESERVATION and promise in state.promises.all
+        if held and refusal(promise.app, promise.ask.pod.request):
+            drop_promise(state, promise)
+            yield 1
+        elif index % 32 == 31:
             yield 1

@@ -6,8 +6,10 @@ from monoceros.engine.apps import Ask
 from monoceros.engine.causes import why_waiting
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.quota import refusal
-from monoceros.engine.state import State
+from monoceros.engine.state import Aside, State
 from monoceros.model.effects import Opinion
+from monoceros.model.explanation import Blocker
+from monoceros.model.pod import Pod
 
 PATIENCE_MS = 10_000
 """How long the other scheduler has before a pod that fits counts as left waiting."""
@@ -30,16 +32,33 @@ def judge_placement(state: State, ask: Ask, node: str) -> None:
     state.journal.effects.append(Opinion(ask.pod, node, ours or "", message))
 
 
+def judge_refused(state: State, pod: Pod, aside: Aside) -> None:
+    """The other scheduler has placed a pod that has no ask here."""
+    if aside.blocker in (Blocker.REJECTED, Blocker.MALFORMED):
+        message = f"we would have refused it: {aside.message}"
+        state.journal.effects.append(Opinion(pod, pod.node, "", message))
+
+
 def review(state: State, pacing: Pacing) -> Iterator[int]:
     for app in [app for app in state.apps.values() if app.lanes]:
         for lane in list(app.lanes.values()):
-            ask = lane.asks.first() if lane.asks.entries else None
-            overdue = ask and not ask.reported and pacing.reached(ask.arrived_ms + PATIENCE_MS)
-            if ask and overdue and (node := _choice(state, ask)):
-                ask.reported = _LEFT_WAITING
-                message = f"it has been left waiting, but fits node {node}"
-                state.journal.effects.append(Opinion(ask.pod, "", node, message))
+            if lane.asks.entries and not (ask := lane.asks.first()).reported:
+                _judge_waiting(state, ask, pacing)
             yield 1
+
+
+def _judge_waiting(state: State, ask: Ask, pacing: Pacing) -> None:
+    """Patience runs from when the pod could be placed, however long it waited before that."""
+    node = _choice(state, ask)
+    if node is None:
+        ask.fits_since_ms = None
+        return
+    if ask.fits_since_ms is None:
+        ask.fits_since_ms = state.now_ms
+    if pacing.reached(ask.fits_since_ms + PATIENCE_MS):
+        ask.reported = _LEFT_WAITING
+        message = f"it has been left waiting, but fits node {node}"
+        state.journal.effects.append(Opinion(ask.pod, "", node, message))
 
 
 def _choice(state: State, ask: Ask) -> str | None:

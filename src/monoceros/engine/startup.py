@@ -1,5 +1,7 @@
 """Pods from the first list, kept until every list is in and then admitted oldest first."""
 
+from collections.abc import Container
+
 from monoceros.model.pod import Pod, Stamp
 
 
@@ -40,10 +42,19 @@ class Startup:
                 return pod
         return None
 
-    def finish(self) -> None:
+    def finish(self, unopened: Container[tuple[str, str]]) -> None:
+        """Applications that still wait for their user's groups will need their stamps."""
         self.done = True
-        self.stamps, self.finished_attempts, self.pods = {}, set(), {}
-        self._by_age, self._ages = {}, []
+        self.stamps = {name: stamp for name, stamp in self.stamps.items() if name in unopened}
+        self.finished_attempts = {each for each in self.finished_attempts if each[:2] in unopened}
+        self.pods, self._by_age, self._ages = {}, {}, []
+
+    def forget(self, name: tuple[str, str]) -> None:
+        """One of those applications has been opened, or has no pods left."""
+        if self.done and name in self.stamps:
+            del self.stamps[name]
+            if not self.stamps:
+                self.finished_attempts = set()
 
     def _next_batch(self) -> bool:
         if not self._sorted:

@@ -1,9 +1,14 @@
 """News of everything but pods: nodes, namespaces, classes, budgets, storage and configuration."""
 
+from functools import cache, partial
+
+from msgspec.structs import replace
+
 from monoceros.engine.app_states import TIDY_MS
 from monoceros.engine.apps import App
 from monoceros.engine.binding import unclaim
 from monoceros.engine.intake import admit_deferred
+from monoceros.engine.ledger import Hold
 from monoceros.engine.lifecycle import drop_promise, recharge
 from monoceros.engine.ordering import recount_priorities
 from monoceros.engine.state import State
@@ -24,8 +29,9 @@ def on_object_seen(state: State, seen: ClusterObject) -> None:
             is_new = seen.name not in state.namespaces
             state.namespaces[seen.name] = seen
             state.fit.set_namespace(seen)
-            for name in [name for name in state.deferred if is_new and name[0] == seen.name]:
-                admit_deferred(state, name, patient=False)
+            if is_new:
+                for name in [name for name in state.deferred if name[0] == seen.name]:
+                    admit_deferred(state, name)
         case PriorityClass():
             state.priority_classes[seen.name] = seen
         case DisruptionBudget():
@@ -55,15 +61,16 @@ def on_object_gone(state: State, gone: ClusterObject) -> None:
 def on_configured(state: State, configured: Configured) -> None:
     state.journal.options = configured.options
     state.epoch += 1
-    if configured.policy == state.policy:
+    policy = configured.policy
+    if state.journal.mode is not None:
+        policy = replace(policy, resolver=state.policy.resolver)  # It is read at start only.
+    previous, state.policy = state.policy, policy
+    if state.queues.root.managed and replace(previous, checksum=policy.checksum) == policy:
         return
-    state.policy = policy = configured.policy
     state.fit.set_order(policy.binpacking, policy.node_weights)
     state.queues.configure(policy.root)
     state.tenancies.reconfigure()
-    for app in state.apps.values():
-        if charged_group(app.queue, app.groups) != app.tenancy.group:
-            _change_group(state, app)
+    _change_groups(state)
     recount_priorities(state.queues.root)
     state.backlog.reset()
     for promise in state.promises.all:
@@ -72,9 +79,21 @@ def on_configured(state: State, configured: Configured) -> None:
         state.timers.set(Timer.TIDY, "", state.now_ms + TIDY_MS)
 
 
-def _change_group(state: State, app: App) -> None:
+def _change_groups(state: State) -> None:
+    """Charge each application to the group that the limits now give it."""
+    promised: dict[App, list[Hold]] = {}
+    for hold, promise in state.promises.owner.items():
+        promised.setdefault(promise.app, []).append(hold)
+    for queue in state.queues.root.subtree():
+        group_of = cache(partial(charged_group, queue))
+        for app in queue.apps.values():
+            if (group := group_of(app.groups)) != app.tenancy.group:
+                _change_group(state, app, group, promised.get(app, []))
+
+
+def _change_group(state: State, app: App, group: str, holds: list[Hold]) -> None:
     old = app.tenancy
-    app.tenancy = state.tenancies.join(app.queue, app.user, charged_group(app.queue, app.groups))
+    app.tenancy = state.tenancies.join(app.queue, app.user, group)
     app.accounts = (app.account, *app.tenancy.accounts)
     if app.counted:
         state.ledger.count_app(old.accounts, -1)
@@ -82,7 +101,6 @@ def _change_group(state: State, app: App) -> None:
     for ask in app.asks.values():
         if claim := state.ledger.claims.get(ask.pod.uid):
             recharge(state, ask, claim, claim.node)
-    holds = [hold for p in state.promises.all if p.app is app for hold in p.holds]
     if app.gang:
         holds += [hold for slots in app.gang.slots.values() for hold in slots.vacancies]
     for hold in holds:

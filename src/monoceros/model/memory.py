@@ -42,6 +42,7 @@ class AskMemory(Value, frozen=True, gc=False):
     reported: str = ""
     flagged: bool = False
     in_lane: bool = False
+    fits_since_ms: int | None = None
 
 
 class SlotsMemory(Value, frozen=True, gc=False):

@@ -71,6 +71,7 @@ def _ask(state: State, app: App, saved: memory.AskMemory) -> None:
     ask.state, ask.attempt, ask.in_doubt = AskState(saved.state), saved.attempt, saved.in_doubt
     ask.failures, ask.last_error = saved.failures, saved.last_error
     ask.reported, ask.flagged = saved.reported, saved.flagged
+    ask.fits_since_ms = saved.fits_since_ms
     app.real_asks += not pod.placeholder
     app.placed_asks += ask.state is not PENDING
     if saved.claim:
@@ -149,7 +150,7 @@ def _engine(state: State, saved: memory.EngineMemory) -> None:
     state.startup.stamps = dict(saved.first_stamps)
     state.startup.finished_attempts = set(saved.finished_attempts)
     if saved.started_up:
-        state.startup.finish()
+        state.startup.finish(state.deferred)
     forget_caches(state)
 
 

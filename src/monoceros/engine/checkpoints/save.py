@@ -116,6 +116,7 @@ def _ask(state: State, ask: Ask) -> memory.AskMemory:
         ask.reported,
         ask.flagged,
         ask.lane is not None and ask.lane.gang is None,
+        ask.fits_since_ms,
     )
 
 

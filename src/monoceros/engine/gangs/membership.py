@@ -52,7 +52,8 @@ def join(state: State, app: App, ask: Ask) -> None:
 def enlist(state: State, ask: Ask) -> Slots | None:
     pod, gang = ask.pod, ask.app.gang
     assert gang is not None
-    if not (state.scheduling and state.startup.done) or (pod.node and not gang.attempt):
+    restarting = not state.startup.done or (pod.namespace, pod.app_id) in state.startup.stamps
+    if restarting or not state.scheduling or (pod.node and not gang.attempt):
         read_stamp(state, ask)
     slots = gang.slots.get(pod.task_group)
     if slots and not pod.delete_by_ms:
