@@ -30,9 +30,11 @@ export function get(segments, query = {}) {
 export async function call(url, options = {}) {
   const headers = hasToken() ? { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}` } : {};
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(url, { ...options, headers, signal, cache: "no-store" }).catch(() => {
-    throw new ApiError(0, "The scheduler does not answer");
-  });
+  const response = await fetch(url, { ...options, headers, signal, cache: "no-store" }).catch(
+    () => {
+      throw new ApiError(0, "The scheduler does not answer");
+    },
+  );
   const body = await response.json().catch(() => null);
   if (response.ok && body !== null) return body;
   const fallback = `The server answered HTTP ${response.status}, and not as the scheduler does`;

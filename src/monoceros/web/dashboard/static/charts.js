@@ -5,7 +5,8 @@ import { legend } from "./parts.js";
 
 let loading;
 
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+export const colour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
 function plotly() {
   loading ??= new Promise((resolve) => {
@@ -23,22 +24,32 @@ export function chart(timesMs, lines, { format = ",~r", top } = {}) {
   const paint = async (element) => {
     const drawn = JSON.stringify([timesMs.at(-1), timesMs[0], colour("ink"), element.clientWidth]);
     const library = await plotly();
-    if (!library || !element.isConnected || element.drawn === drawn || element.matches(":hover")) return;
+    if (!library || !element.isConnected || element.drawn === drawn || element.matches(":hover"))
+      return;
     element.drawn = drawn;
     const times = timesMs.map((atMs) => new Date(atMs));
     const highest = top ?? Math.max(1, ...lines.flatMap(([, , values]) => values));
     const shape = layout(element, format, highest, timesMs.at(-1) - timesMs[0]);
-    library.react(element, lines.map((line) => trace(times, line, !top)), shape, { displayModeBar: false });
+    library.react(
+      element,
+      lines.map((line) => trace(times, line, !top)),
+      shape,
+      { displayModeBar: false },
+    );
   };
   const label = lines.map(([, name, values]) => `${name}: now ${values.at(-1)}`).join(", ");
-  return h("figure", { role: "img", "aria-label": label },
+  return h(
+    "figure",
+    { role: "img", "aria-label": label },
     h("div.chart.painted", { key: "plot", paint }),
-    legend(lines.map(([kind, name]) => [kind, name])));
+    legend(lines.map(([kind, name]) => [kind, name])),
+  );
 }
 
 function trace(x, [kind, name, y], filled) {
   return {
-    x, y,
+    x,
+    y,
     name: name.replace(/[<>&]/g, ""), // Plotly reads a few HTML tags in names.
     mode: "lines",
     line: { color: colour(kind), width: 2 },
@@ -48,7 +59,12 @@ function trace(x, [kind, name, y], filled) {
 }
 
 function layout(element, tickformat, highest, spanMs) {
-  const axis = { fixedrange: true, zeroline: false, gridcolor: colour("line"), ticklabelstandoff: 5 };
+  const axis = {
+    fixedrange: true,
+    zeroline: false,
+    gridcolor: colour("line"),
+    ticklabelstandoff: 5,
+  };
   return {
     width: element.clientWidth,
     height: element.clientHeight,
@@ -59,8 +75,17 @@ function layout(element, tickformat, highest, spanMs) {
     showlegend: false,
     dragmode: false,
     hovermode: "x unified",
-    hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") } },
-    xaxis: { ...axis, showgrid: false, nticks: 5, tickformat: spanMs < 300_000 ? "%H:%M:%S" : "%H:%M" },
+    hoverlabel: {
+      bgcolor: colour("card"),
+      bordercolor: colour("line"),
+      font: { color: colour("ink") },
+    },
+    xaxis: {
+      ...axis,
+      showgrid: false,
+      nticks: 5,
+      tickformat: spanMs < 300_000 ? "%H:%M:%S" : "%H:%M",
+    },
     yaxis: { ...axis, nticks: 5, tickformat, range: [0, highest * 1.05] },
   };
 }

@@ -30,10 +30,17 @@ export function evidence(why) {
   const sections = [
     section("What would help", why.remedies, "remedies"),
     section(`Limit of ${why.account}`, why.shortfalls.map(shortfall)),
-    section("Missing gang members",
-      Object.entries(why.missing_members).map(([group, count]) => `${number(count)} in task group ${group}`)),
-    nodes && section(`Nodes (${number(nodes.total_nodes)} in all) that`,
-      nodes.causes.map((cause) => [`${cause.message}: `, h("strong", number(cause.nodes))])),
+    section(
+      "Missing gang members",
+      Object.entries(why.missing_members).map(
+        ([group, count]) => `${number(count)} in task group ${group}`,
+      ),
+    ),
+    nodes &&
+      section(
+        `Nodes (${number(nodes.total_nodes)} in all) that`,
+        nodes.causes.map((cause) => [`${cause.message}: `, h("strong", number(cause.nodes))]),
+      ),
     nearest && section("Nearest miss", [[nodeLink(nearest.node), ` ${nearest.message}`]]),
     section("Who holds the room", why.holders.map(holder)),
     section("Preemption", [why.preemption].filter(Boolean)),
@@ -42,7 +49,18 @@ export function evidence(why) {
 }
 
 function section(title, lines, kind) {
-  return lines.length > 0 && h("div", { class: kind }, h("h3", title), h("ul", lines.map((line) => h("li", line))));
+  return (
+    lines.length > 0 &&
+    h(
+      "div",
+      { class: kind },
+      h("h3", title),
+      h(
+        "ul",
+        lines.map((line) => h("li", line)),
+      ),
+    )
+  );
 }
 
 function shortfall({ resource, wanted, free, limit }) {
@@ -52,5 +70,9 @@ function shortfall({ resource, wanted, free, limit }) {
 
 function holder({ name, queue, pods, resources }) {
   const who = queue && pods ? appLink(name) : name;
-  return [who, " ", muted([pods && counted(pods, "pod"), amounts(resources)].filter(Boolean).join(" · "))];
+  return [
+    who,
+    " ",
+    muted([pods && counted(pods, "pod"), amounts(resources)].filter(Boolean).join(" · ")),
+  ];
 }

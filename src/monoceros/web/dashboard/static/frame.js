@@ -29,23 +29,52 @@ export function navigation(section, overview, connected) {
     applyTheme();
   };
   const alerts = overview?.alerts ?? [];
-  const badge = alerts.length > 0 && h("span.badge", { class: alerts[0].severity, title: "Need attention" }, alerts.length);
-  return h("div.inner",
-    h("button.skip", { key: "skip", onclick: () => document.getElementById("page").focus() }, "Skip to content"),
+  const badge =
+    alerts.length > 0 &&
+    h("span.badge", { class: alerts[0].severity, title: "Need attention" }, alerts.length);
+  return h(
+    "div.inner",
+    h(
+      "button.skip",
+      { key: "skip", onclick: () => document.getElementById("page").focus() },
+      "Skip to content",
+    ),
     h("a.brand", { href: "#/" }, h("img", { src: "ui/logo.svg", alt: "" }), "Monoceros"),
-    h("nav", { "aria-label": "Pages" }, SECTIONS.map(([name, title]) =>
-      h("a", { href: href(name), "aria-current": name === section && "page" }, title, !name && badge))),
+    h(
+      "nav",
+      { "aria-label": "Pages" },
+      SECTIONS.map(([name, title]) =>
+        h(
+          "a",
+          { href: href(name), "aria-current": name === section && "page" },
+          title,
+          !name && badge,
+        ),
+      ),
+    ),
     status(overview, connected),
     hasToken() && h("button", { key: "out", onclick: () => signIn("") }, "Sign out"),
-    h("button.theme", { key: "theme", onclick: switchTheme, "aria-label": `Use the ${other} theme` }, h("i")));
+    h(
+      "button.theme",
+      { key: "theme", onclick: switchTheme, "aria-label": `Use the ${other} theme` },
+      h("i"),
+    ),
+  );
 }
 
 function status(overview, connected) {
-  const [tone, text] = !connected ? ["error", "Disconnected"]
-    : !overview ? ["", ""]
-    : overview.role === "leader" && !overview.binding ? ["error", "Not scheduling"]
-    : [overview.binding ? "good" : "info", ROLES[overview.role]];
-  return h("span.status", { class: tone, title: overview && `Monoceros ${overview.version}` }, text);
+  const [tone, text] = !connected
+    ? ["error", "Disconnected"]
+    : !overview
+      ? ["", ""]
+      : overview.role === "leader" && !overview.binding
+        ? ["error", "Not scheduling"]
+        : [overview.binding ? "good" : "info", ROLES[overview.role]];
+  return h(
+    "span.status",
+    { class: tone, title: overview && `Monoceros ${overview.version}` },
+    text,
+  );
 }
 
 export function tokenPrompt(error) {
@@ -54,13 +83,27 @@ export function tokenPrompt(error) {
     signIn(event.target.elements.token.value.trim().replace(/^Bearer /, ""));
   };
   const refusal = error.status === 403 ? error.message : hasToken() && "That token was refused.";
-  return h("form.card.prompt", { onsubmit },
+  return h(
+    "form.card.prompt",
+    { onsubmit },
     h("h1", "This scheduler asks for a token"),
-    h("p.muted", "Paste a Kubernetes bearer token, such as one from ", h("code", "kubectl create token"),
-      ". It stays in this tab."),
-    h("input", { name: "token", type: "password", "aria-label": "Token", autocomplete: "off", required: true, pattern: "[ -~]+" }),
+    h(
+      "p.muted",
+      "Paste a Kubernetes bearer token, such as one from ",
+      h("code", "kubectl create token"),
+      ". It stays in this tab.",
+    ),
+    h("input", {
+      name: "token",
+      type: "password",
+      "aria-label": "Token",
+      autocomplete: "off",
+      required: true,
+      pattern: "[ -~]+",
+    }),
     refusal && h("p.refusal", { role: "alert" }, refusal),
-    h("button.primary", "Sign in"));
+    h("button.primary", "Sign in"),
+  );
 }
 
 function signIn(token) {
@@ -70,7 +113,13 @@ function signIn(token) {
 
 /** `/` goes to the search box, and 1 to 5 to the pages. */
 export function onKey(event) {
-  if (event.target.matches("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (
+    event.target.matches("input, textarea, select") ||
+    event.ctrlKey ||
+    event.metaKey ||
+    event.altKey
+  )
+    return;
   const box = document.querySelector("input[type=search]");
   if (event.key === "/" && box) {
     event.preventDefault();

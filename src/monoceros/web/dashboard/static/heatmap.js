@@ -17,7 +17,8 @@ export function heatMap(map) {
       const label = "Heat map of the nodes. Arrow keys move, and Enter opens a node.";
       element.append(
         h("canvas", { tabindex: 0, role: "application", "aria-label": label }),
-        h("p.readout", { "aria-live": "polite" }));
+        h("p.readout", { "aria-live": "polite" }),
+      );
     }
     show(element, map);
   };
@@ -29,7 +30,8 @@ function show(element, map) {
   const grid = gridOf(canvas.clientWidth, map.names.length);
   const index = map.names.indexOf(chosen);
   draw(canvas, map, grid, index);
-  readout.textContent = index < 0 ? "Point at a node, or click it to see its pods." : describe(map, index);
+  readout.textContent =
+    index < 0 ? "Point at a node, or click it to see its pods." : describe(map, index);
 
   const choose = (next) => {
     if (next === index || map.names[next] === undefined) return;
@@ -44,7 +46,9 @@ function show(element, map) {
   canvas.onpointermove = (event) => choose(under(event));
   canvas.onclick = (event) => open(under(event));
   canvas.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -grid.columns, ArrowDown: grid.columns }[event.key];
+    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -grid.columns, ArrowDown: grid.columns }[
+      event.key
+    ];
     if (event.key === "Enter") open(index);
     if (!step) return;
     event.preventDefault();

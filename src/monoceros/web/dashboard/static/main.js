@@ -18,7 +18,9 @@ import { current, href } from "./route.js";
 import { duration, sentence, setClock } from "./units.js";
 
 const PERIOD_MS = 2000;
-const LISTS = new Map(Object.entries({ "": overview, overview, queues, applications, nodes, configuration }));
+const LISTS = new Map(
+  Object.entries({ "": overview, overview, queues, applications, nodes, configuration }),
+);
 const DETAILS = new Map(Object.entries({ applications: application, nodes: node, pods: pod }));
 const missing = {
   title: () => "Not found",
@@ -61,7 +63,11 @@ function draw() {
   document.title = `${pageOf(route).title(route)} · Monoceros`;
   update(top, navigation(route.section, shown.overview, !outage));
   const age = data ? ` This is how things stood ${duration(Date.now() - atMs)} ago.` : "";
-  update(notice, outage && h("p", sentence(error.message), h("span", { "aria-hidden": "true" }, age), " Trying again…"));
+  update(
+    notice,
+    outage &&
+      h("p", sentence(error.message), h("span", { "aria-hidden": "true" }, age), " Trying again…"),
+  );
   main.classList.toggle("stale", outage);
   update(main, h("div.content", { key: placeOf(route) }, content()));
 }
@@ -70,10 +76,17 @@ function content() {
   const { route, error, data } = shown;
   if (needsToken(error)) return tokenPrompt(error);
   if (data) return pageOf(route).view(data, route, shown.overview);
-  if (isOutage(error)) return h("div.card", empty("No connection to the scheduler", "This page fills in once it is back."));
+  if (isOutage(error))
+    return h(
+      "div.card",
+      empty("No connection to the scheduler", "This page fills in once it is back."),
+    );
   if (error) {
     const back = LISTS.has(route.section) ? route.section : "";
-    return h("div.card", empty(sentence(error.message), link(href(back), `Go to ${back || "the overview"}`)));
+    return h(
+      "div.card",
+      empty(sentence(error.message), link(href(back), `Go to ${back || "the overview"}`)),
+    );
   }
   return h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
 }

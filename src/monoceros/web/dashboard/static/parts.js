@@ -6,10 +6,18 @@ import { ago, amount, number, resourceName } from "./units.js";
 
 const TYPING_PAUSE_MS = 200;
 const STATE_TONES = {
-  Running: "good", Bound: "good", Binding: "good",
-  Accepted: "warning", Pending: "warning", Resuming: "warning",
-  Nominated: "info", Claimed: "info",
-  Failing: "error", Failed: "error", Rejected: "error", Preempted: "error",
+  Running: "good",
+  Bound: "good",
+  Binding: "good",
+  Accepted: "warning",
+  Pending: "warning",
+  Resuming: "warning",
+  Nominated: "info",
+  Claimed: "info",
+  Failing: "error",
+  Failed: "error",
+  Rejected: "error",
+  Preempted: "error",
 };
 
 export const pill = (text, tone, title) => h("span.pill", { class: tone, title }, text);
@@ -37,7 +45,10 @@ export const empty = (title, hint) => h("div.empty", h("strong", title), hint &&
 
 export function facts(entries) {
   const given = Object.entries(entries).filter(([, value]) => value);
-  return h("dl.facts", given.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** `columns` are `[title, cell(row), class]`; false ones are left out. */
@@ -45,9 +56,17 @@ export function table(columns, rows, keyOf, classOf = () => "") {
   const shown = columns.filter(Boolean);
   const head = shown.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
   const body = rows.map((row) =>
-    h("tr", { key: keyOf(row), class: classOf(row) },
-      shown.map(([, cell, kind]) => h("td", { class: kind }, cell(row)))));
-  return h("div.scroller", { key: "table" }, h("table", h("thead", h("tr", head)), h("tbody", body)));
+    h(
+      "tr",
+      { key: keyOf(row), class: classOf(row) },
+      shown.map(([, cell, kind]) => h("td", { class: kind }, cell(row))),
+    ),
+  );
+  return h(
+    "div.scroller",
+    { key: "table" },
+    h("table", h("thead", h("tr", head)), h("tbody", body)),
+  );
 }
 
 export function pager({ total, offset, limit }) {
@@ -57,11 +76,15 @@ export function pager({ total, offset, limit }) {
       ? h("a.button", { key: text, href: hrefWith({ offset: to }) }, text)
       : h("span.button.disabled", text);
   const last = Math.max(0, Math.ceil(total / limit) - 1) * limit;
-  const range = offset < total ? `${number(offset + 1)}–${number(Math.min(total, offset + limit))}` : "None";
-  return h("nav.pager", { "aria-label": "Pages of the list" },
+  const range =
+    offset < total ? `${number(offset + 1)}–${number(Math.min(total, offset + limit))}` : "None";
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages of the list" },
     muted(`${range} of ${number(total)}`),
     step("Previous", Math.max(0, Math.min(last, offset - limit)), offset > 0),
-    step("Next", offset + limit, offset + limit < total));
+    step("Next", offset + limit, offset + limit < total),
+  );
 }
 
 let typing;
@@ -75,44 +98,78 @@ export function search(query, label) {
     typing = setTimeout(() => setQuery({ search: target.value }), TYPING_PAUSE_MS);
   };
   const value = query.search ?? "";
-  return h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 300, value, oninput });
+  return h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    maxlength: 300,
+    value,
+    oninput,
+  });
 }
 
 /** `options` are `[value, text]`. The first is the default, and its value is empty. */
 export function choice(query, name, label, options) {
   const onchange = ({ target }) => setQuery({ [name]: target.value });
-  return h("select", { key: name, "aria-label": label, value: query[name] ?? "", onchange },
-    options.map(([value, text]) => h("option", { value, key: value }, text)));
+  return h(
+    "select",
+    { key: name, "aria-label": label, value: query[name] ?? "", onchange },
+    options.map(([value, text]) => h("option", { value, key: value }, text)),
+  );
 }
 
 export function tabs(query, name, label, options) {
-  return h("nav.tabs", { key: name, "aria-label": label }, options.map(([value, text]) => {
-    const chosen = (query[name] ?? "") === value;
-    return h("a", { key: value, href: hrefWith({ [name]: value }), "aria-current": chosen && "true" }, text);
-  }));
+  return h(
+    "nav.tabs",
+    { key: name, "aria-label": label },
+    options.map(([value, text]) => {
+      const chosen = (query[name] ?? "") === value;
+      return h(
+        "a",
+        { key: value, href: hrefWith({ [name]: value }), "aria-current": chosen && "true" },
+        text,
+      );
+    }),
+  );
 }
 
 /** `segments` are `[class, amount]`, drawn end to end. `mark` is an amount that gets a tick. */
 export function bar(scale, segments, { mark, title } = {}) {
   const size = (value) => ({ size: `${(100 * value) / (scale || 1)}%` });
-  return h("div.bar", { role: "img", "aria-label": title, title },
-    h("div.track", segments.map(([kind, value]) => value > 0 && h("i", { key: kind, class: kind, vars: size(value) }))),
-    mark > 0 && h("b", { vars: size(mark) }));
+  return h(
+    "div.bar",
+    { role: "img", "aria-label": title, title },
+    h(
+      "div.track",
+      segments.map(
+        ([kind, value]) => value > 0 && h("i", { key: kind, class: kind, vars: size(value) }),
+      ),
+    ),
+    mark > 0 && h("b", { vars: size(mark) }),
+  );
 }
 
 /** Use against a limit that may be absent. */
 export function meter(name, used = 0, limit) {
   if (limit === undefined) return used ? amount(name, used) : muted("–");
   const title = `${resourceName(name)}: ${amount(name, used)} of ${amount(name, limit)}`;
-  return h("div.meter",
+  return h(
+    "div.meter",
     h("div.figures", amount(name, used), muted(`of ${amount(name, limit)}`)),
-    bar(Math.max(limit, used), [[used > limit ? "over" : "used", used]], { title }));
+    bar(Math.max(limit, used), [[used > limit ? "over" : "used", used]], { title }),
+  );
 }
 
 export function legend(entries) {
-  return h("div.legend", entries.map(([kind, text]) => h("span", h("i", { class: kind }), text)));
+  return h(
+    "div.legend",
+    entries.map(([kind, text]) => h("span", h("i", { class: kind }), text)),
+  );
 }
 
 export function timeline(happenings) {
-  return h("ol.timeline", happenings.map(({ at_ms, message }) => h("li", h("span", message), when(at_ms))));
+  return h(
+    "ol.timeline",
+    happenings.map(({ at_ms, message }) => h("li", h("span", message), when(at_ms))),
+  );
 }

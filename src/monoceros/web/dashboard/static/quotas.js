@@ -7,7 +7,11 @@ import { amount, amounts, resourceName, resourcesOf } from "./units.js";
 const STATUSES = {
   "over-maximum": ["Over maximum", "error", "It uses more than its maximum allows"],
   "at-maximum": ["At maximum", "warning", "Its maximum keeps pods waiting"],
-  "below-guarantee": ["Below guarantee", "warning", "Pods wait while it uses less than its guarantee"],
+  "below-guarantee": [
+    "Below guarantee",
+    "warning",
+    "Pods wait while it uses less than its guarantee",
+  ],
   borrowing: ["Borrowing", "borrowed", "It uses more than its guarantee, and may be preempted"],
   waiting: ["Pods waiting", "info"],
   active: ["Active", "good"],
@@ -15,17 +19,30 @@ const STATUSES = {
 };
 
 export const quotaLegend = () =>
-  legend([["used", "Used"], ["borrowed", "Borrowed"], ["wanted", "Waiting"], ["tick", "Guarantee"]]);
+  legend([
+    ["used", "Used"],
+    ["borrowed", "Borrowed"],
+    ["wanted", "Waiting"],
+    ["tick", "Guarantee"],
+  ]);
 
 export function statusPill(queue) {
   const [text, tone, meaning] = STATUSES[queue.status];
   const borrowed = amounts(queue.borrowed);
-  return pill(text, tone, [meaning, borrowed && `Borrowed: ${borrowed}`].filter(Boolean).join(". "));
+  return pill(
+    text,
+    tone,
+    [meaning, borrowed && `Borrowed: ${borrowed}`].filter(Boolean).join(". "),
+  );
 }
 
 export function quotaColumns(queues, overview) {
-  const names = resourcesOf(...queues.flatMap((queue) => [queue.used, queue.guaranteed, queue.maximum]));
-  return names.slice(0, 3).map((name) => [resourceName(name), (queue) => quota(queue, name, overview), "gauge"]);
+  const names = resourcesOf(
+    ...queues.flatMap((queue) => [queue.used, queue.guaranteed, queue.maximum]),
+  );
+  return names
+    .slice(0, 3)
+    .map((name) => [resourceName(name), (queue) => quota(queue, name, overview), "gauge"]);
 }
 
 /** The bar is as long as the queue's maximum or, lacking one, the cluster. */
@@ -36,7 +53,11 @@ export function quota(queue, name, overview) {
   const guaranteed = queue.guaranteed[name];
   const maximum = queue.maximum[name];
   if (!used && !wanted && !guaranteed && maximum === undefined) return muted("–");
-  const scale = Math.max(maximum ?? overview.resources[name]?.capacity ?? wanted, used, guaranteed ?? 0);
+  const scale = Math.max(
+    maximum ?? overview.resources[name]?.capacity ?? wanted,
+    used,
+    guaranteed ?? 0,
+  );
   const over = Math.max(0, used - (maximum ?? used));
   const beyond = Math.max(borrowed, over);
   const title = Object.entries({ used, guaranteed, maximum, waiting: wanted })
@@ -49,7 +70,13 @@ export function quota(queue, name, overview) {
     ["over", over],
     ["wanted", Math.min(wanted, scale - used)],
   ];
-  return h("div.meter",
-    h("div.figures", amount(name, used), maximum !== undefined && muted(`of ${amount(name, maximum)}`)),
-    bar(scale, segments, { mark: guaranteed, title }));
+  return h(
+    "div.meter",
+    h(
+      "div.figures",
+      amount(name, used),
+      maximum !== undefined && muted(`of ${amount(name, maximum)}`),
+    ),
+    bar(scale, segments, { mark: guaranteed, title }),
+  );
 }

@@ -10,7 +10,11 @@ const NAMES = new Map([
 ]);
 const FIRST = ["vcore", "memory", GPU];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-const TIME_UNITS_S = [["d", 86400], ["h", 3600], ["m", 60]];
+const TIME_UNITS_S = [
+  ["d", 86400],
+  ["h", 3600],
+  ["m", 60],
+];
 
 let clockSkewMs = 0;
 
@@ -22,12 +26,15 @@ export function setClock(nowMs) {
 export const now = () => Date.now() + clockSkewMs;
 export const resourceName = (name) => NAMES.get(name) ?? name;
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
+export const sentence = (text) =>
+  text && `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
 export const ago = (atMs) => `${duration(now() - atMs)} ago`;
 
 export function number(value) {
   const size = Math.abs(value);
-  return value.toLocaleString("en-US", { maximumFractionDigits: size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0 });
+  return value.toLocaleString("en-US", {
+    maximumFractionDigits: size < 1 ? 3 : size < 10 ? 2 : size < 100 ? 1 : 0,
+  });
 }
 
 export function percent(share) {
@@ -56,7 +63,9 @@ export function resourcesOf(...amounts) {
 }
 
 export function amounts(values) {
-  return resourcesOf(values).map((name) => quantity(name, values[name])).join(" · ");
+  return resourcesOf(values)
+    .map((name) => quantity(name, values[name]))
+    .join(" · ");
 }
 
 export function duration(spanMs) {

@@ -4,12 +4,33 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { evidence, explain } from "../explanation.js";
 import {
-  appLink, bar, card, empty, facts, heading, legend, link, muted, nodeLink, pager, pill, podHref,
-  queueLink, search, statePill, table, timeline, when,
+  appLink,
+  bar,
+  card,
+  empty,
+  facts,
+  heading,
+  legend,
+  link,
+  muted,
+  nodeLink,
+  pager,
+  pill,
+  podHref,
+  queueLink,
+  search,
+  statePill,
+  table,
+  timeline,
+  when,
 } from "../parts.js";
 import { amounts, counted, duration, now, number, sentence } from "../units.js";
 
-const PHASES = { forming: ["Forming", "warning"], started: ["Started", "good"], disbanded: ["Timed out", "error"] };
+const PHASES = {
+  forming: ["Forming", "warning"],
+  started: ["Started", "good"],
+  disbanded: ["Timed out", "error"],
+};
 
 export const title = ({ name }) => name;
 
@@ -17,7 +38,9 @@ export async function load({ name, query }) {
   const app = await get(["applications", name], { ...query, limit: 25 });
   const waiting = app.pods.items.find((pod) => pod.cause);
   // The pod may have gone since it was listed.
-  const why = waiting && (await explain(waiting, app.id, app.submitted_ms, waiting.cause.title).catch(() => null));
+  const why =
+    waiting &&
+    (await explain(waiting, app.id, app.submitted_ms, waiting.cause.title).catch(() => null));
   return { app, waiting, why };
 }
 
@@ -36,57 +59,113 @@ export function view({ app, waiting, why }, { query }) {
   return [
     heading([app.id, " ", statePill(app.state)], "Applications"),
     h("section.card", { key: "facts" }, summary),
-    why && card("Why it waits", link(podHref(why), `Pod ${why.name} →`),
-      h("p.answer", sentence(waiting.cause.message)), evidence(why)),
-    h("div.split.lopsided", { key: "split" },
+    why &&
+      card(
+        "Why it waits",
+        link(podHref(why), `Pod ${why.name} →`),
+        h("p.answer", sentence(waiting.cause.message)),
+        evidence(why),
+      ),
+    h(
+      "div.split.lopsided",
+      { key: "split" },
       pods(app, query),
-      h("div.stack",
+      h(
+        "div.stack",
         app.gang_progress && gang(app.gang_progress),
         card("Timeline", null, timeline(app.timeline)),
-        preemptions(app))),
+        preemptions(app),
+      ),
+    ),
   ];
 }
 
 function pods({ pods }, query) {
   const columns = [
-    ["Pod", (pod) => [link(podHref(pod), pod.name), " ", pod.placeholder && pill("placeholder", "plain")], "name"],
+    [
+      "Pod",
+      (pod) => [link(podHref(pod), pod.name), " ", pod.placeholder && pill("placeholder", "plain")],
+      "name",
+    ],
     ["State", (pod) => statePill(pod.state)],
     ["Request", (pod) => amounts(pod.request)],
     ["Node, or why it waits", whereOrWhy, "prose"],
   ];
-  return card("Pods", search(query, "Search pods"),
+  return card(
+    "Pods",
+    search(query, "Search pods"),
     pods.total
       ? table(columns, pods.items, (pod) => `${pod.name}:${pod.created_ms}`)
       : empty(query.search ? "No pod matches" : "It has no pods left"),
-    pager(pods));
+    pager(pods),
+  );
 }
 
 function whereOrWhy({ cause, node, note }) {
   if (!cause) return [node && nodeLink(node), note && h("p.muted", sentence(note))];
-  return [cause.title, " ", cause.stuck && pill("Stuck", "warning"), h("p.muted.clipped", { title: cause.message }, sentence(cause.message))];
+  return [
+    cause.title,
+    " ",
+    cause.stuck && pill("Stuck", "warning"),
+    h("p.muted.clipped", { title: cause.message }, sentence(cause.message)),
+  ];
 }
 
 function gang({ phase, style, deadline_ms: deadline, task_groups: groups }) {
   const group = ({ name, minimum, members, placed, placeholders, request }) => {
     const text = `${number(placed)} of ${number(minimum)} placed`;
-    const segments = [["used", placed], ["borrowed", placeholders], ["wanted", members - placed]];
-    return h("li", { key: name },
+    const segments = [
+      ["used", placed],
+      ["borrowed", placeholders],
+      ["wanted", members - placed],
+    ];
+    return h(
+      "li",
+      { key: name },
       h("div.figures", h("strong", name), text),
       bar(Math.max(minimum, placed + placeholders), segments, { title: text }),
-      h("p.muted", `${counted(members, "member")} · ${counted(placeholders, "placeholder")} · each ${amounts(request)}`));
+      h(
+        "p.muted",
+        `${counted(members, "member")} · ${counted(placeholders, "placeholder")} · each ${amounts(request)}`,
+      ),
+    );
   };
-  return card("Gang", [muted(deadline ? `${style}, times out in ${duration(deadline - now())}` : style), pill(...PHASES[phase])],
+  return card(
+    "Gang",
+    [
+      muted(deadline ? `${style}, times out in ${duration(deadline - now())}` : style),
+      pill(...PHASES[phase]),
+    ],
     h("ul.groups", groups.map(group)),
-    legend([["used", "Placed"], ["borrowed", "Placeholder"], ["wanted", "Waiting"]]));
+    legend([
+      ["used", "Placed"],
+      ["borrowed", "Placeholder"],
+      ["wanted", "Waiting"],
+    ]),
+  );
 }
 
 function preemptions({ preempted, victims }) {
-  const list = (title, { total, items }, detail) => total > 0 && [
-    h("h3", `${title}: ${counted(total, "pod")}`),
-    h("ul.plain", items.map((pod) => h("li", link(podHref(pod), pod.name), " ", when(pod.at_ms), h("p.muted", detail(pod))))),
-  ];
-  return card("Preemptions", null, h("div.padded",
-    list("Evicted from it", preempted, (pod) => sentence(pod.message)),
-    list("Evicted for it", victims, (pod) => ["Of ", appLink(pod.application, pod.namespace)]),
-    !preempted.total && !victims.total && muted("None of its pods was evicted, and none was evicted for it.")));
+  const list = (title, { total, items }, detail) =>
+    total > 0 && [
+      h("h3", `${title}: ${counted(total, "pod")}`),
+      h(
+        "ul.plain",
+        items.map((pod) =>
+          h("li", link(podHref(pod), pod.name), " ", when(pod.at_ms), h("p.muted", detail(pod))),
+        ),
+      ),
+    ];
+  return card(
+    "Preemptions",
+    null,
+    h(
+      "div.padded",
+      list("Evicted from it", preempted, (pod) => sentence(pod.message)),
+      list("Evicted for it", victims, (pod) => ["Of ", appLink(pod.application, pod.namespace)]),
+      !preempted.total &&
+        !victims.total &&
+        muted("None of its pods was evicted, and none was evicted for it."),
+    ),
+  );
 }

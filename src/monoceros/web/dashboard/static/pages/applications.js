@@ -2,14 +2,41 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { appLink, choice, countOrDash, empty, heading, link, muted, pager, pill, search, statePill, table, tabs, when } from "../parts.js";
+import {
+  appLink,
+  choice,
+  countOrDash,
+  empty,
+  heading,
+  link,
+  muted,
+  pager,
+  pill,
+  search,
+  statePill,
+  table,
+  tabs,
+  when,
+} from "../parts.js";
 import { href, hrefWith } from "../route.js";
 import { amount, counted, number, resourceName, resourcesOf } from "../units.js";
 
-const STATES = [["", "Active"], ["waiting", "Waiting"], ["ended", "Ended"], ["Failed", "Failed"], ["Rejected", "Rejected"], ["all", "All"]];
+const STATES = [
+  ["", "Active"],
+  ["waiting", "Waiting"],
+  ["ended", "Ended"],
+  ["Failed", "Failed"],
+  ["Rejected", "Rejected"],
+  ["all", "All"],
+];
 const ORDERS = [
-  ["", "Newest first"], ["oldest", "Oldest first"], ["name", "By name"], ["waiting", "Most waiting"],
-  ["cpu", "Most CPU"], ["memory", "Most memory"], ["gpu", "Most GPUs"],
+  ["", "Newest first"],
+  ["oldest", "Oldest first"],
+  ["name", "By name"],
+  ["waiting", "Most waiting"],
+  ["cpu", "Most CPU"],
+  ["memory", "Most memory"],
+  ["gpu", "Most GPUs"],
 ];
 const FILTERS = ["queue", "namespace", "user"];
 
@@ -18,27 +45,62 @@ export const load = ({ query }) => get(["applications"], query);
 
 export function view(list, { query }) {
   const filter = (field) => (app) =>
-    app[field] && h("a.quiet", { href: hrefWith({ [field]: app[field] }), title: `Only this ${field}` }, app[field]);
-  const used = (name) => [resourceName(name), (app) => (app.used[name] ? amount(name, app.used[name]) : muted("–")), "number"];
+    app[field] &&
+    h(
+      "a.quiet",
+      { href: hrefWith({ [field]: app[field] }), title: `Only this ${field}` },
+      app[field],
+    );
+  const used = (name) => [
+    resourceName(name),
+    (app) => (app.used[name] ? amount(name, app.used[name]) : muted("–")),
+    "number",
+  ];
   const columns = [
-    ["Application", (app) => [appLink(app.id, app.namespace), " ", app.gang && pill("gang", "plain")], "name"],
+    [
+      "Application",
+      (app) => [appLink(app.id, app.namespace), " ", app.gang && pill("gang", "plain")],
+      "name",
+    ],
     ["State", (app) => statePill(app.state)],
     ["Queue", filter("queue")],
     ["Namespace", filter("namespace")],
     ["User", filter("user")],
     ["Placed", (app) => countOrDash(app.placed_pods), "number"],
-    ["Waiting", (app) => (app.waiting_pods ? h("strong.waiting", number(app.waiting_pods)) : muted("–")), "number"],
-    ...resourcesOf(...list.items.map((app) => app.used)).slice(0, 3).map(used),
+    [
+      "Waiting",
+      (app) => (app.waiting_pods ? h("strong.waiting", number(app.waiting_pods)) : muted("–")),
+      "number",
+    ],
+    ...resourcesOf(...list.items.map((app) => app.used))
+      .slice(0, 3)
+      .map(used),
     ["Submitted", (app) => when(app.submitted_ms), "number"],
   ];
   const chips = FILTERS.filter((field) => query[field]).map((field) =>
-    h("a.button", { key: field, href: hrefWith({ [field]: "" }), title: "Remove this filter" }, `${field}: ${query[field]} ×`));
+    h(
+      "a.button",
+      { key: field, href: hrefWith({ [field]: "" }), title: "Remove this filter" },
+      `${field}: ${query[field]} ×`,
+    ),
+  );
   return [
-    heading("Applications", null, chips, search(query, "Search name, queue, namespace, user"), choice(query, "sort", "Order", ORDERS)),
-    h("section.card", { key: "list" },
+    heading(
+      "Applications",
+      null,
+      chips,
+      search(query, "Search name, queue, namespace, user"),
+      choice(query, "sort", "Order", ORDERS),
+    ),
+    h(
+      "section.card",
+      { key: "list" },
       h("header", tabs(query, "state", "State", STATES), muted(counted(list.total, "application"))),
-      list.total ? table(columns, list.items, (app) => `${app.id}:${app.submitted_ms}`) : nothing(query),
-      pager(list)),
+      list.total
+        ? table(columns, list.items, (app) => `${app.id}:${app.submitted_ms}`)
+        : nothing(query),
+      pager(list),
+    ),
   ];
 }
 
@@ -46,5 +108,9 @@ function nothing(query) {
   if (["search", "state", ...FILTERS].some((field) => query[field])) {
     return empty("No application matches", link(href("applications"), "Clear the filters"));
   }
-  return empty("No application is active", ["Submit a pod with ", h("code", "schedulerName: monoceros"), "."]);
+  return empty("No application is active", [
+    "Submit a pod with ",
+    h("code", "schedulerName: monoceros"),
+    ".",
+  ]);
 }

@@ -9,7 +9,10 @@ import { amount, counted, resourceName, sentence } from "../units.js";
 const TYPING_PAUSE_MS = 500;
 const MOST_LINES = 5000;
 const MOST_ROWS = 200;
-const MODES = [["", "Active"], ["try", "Try a change"]];
+const MODES = [
+  ["", "Active"],
+  ["try", "Try a change"],
+];
 const CHANGE_TONES = { added: "good", removed: "error" };
 
 /** Kept while the reader visits other pages. `text` is undefined until it is first edited. */
@@ -25,20 +28,59 @@ export function view(active, { query }) {
   ];
 }
 
-function inForce({ text, checksum, is_default: isDefault, warnings, settings, setting_warnings: others, refused }) {
+function inForce({
+  text,
+  checksum,
+  is_default: isDefault,
+  warnings,
+  settings,
+  setting_warnings: others,
+  refused,
+}) {
   const rows = Object.entries(settings);
   const notes = [...warnings, ...others];
   return [
-    card("queues.yaml", [isDefault && pill("built-in default", "plain"), h("code", { title: checksum }, checksum.slice(0, 12))],
-      listing(text, warnings)),
-    h("div.stack",
-      refused.length > 0 && card("The latest edit was refused", pill("The last good one stays", "error"), problems(refused, "error")),
-      card("Warnings", null, notes.length
-        ? problems(notes, "warning")
-        : empty("No warnings", link(hrefWith({ mode: "try" }), "Try a change, without applying it →"))),
-      card("Settings", null, rows.length
-        ? table([["Key", ([key]) => h("code", key)], ["Value", ([, value]) => value, "prose"]], rows, ([key]) => key)
-        : empty("Every setting has its default"))),
+    card(
+      "queues.yaml",
+      [
+        isDefault && pill("built-in default", "plain"),
+        h("code", { title: checksum }, checksum.slice(0, 12)),
+      ],
+      listing(text, warnings),
+    ),
+    h(
+      "div.stack",
+      refused.length > 0 &&
+        card(
+          "The latest edit was refused",
+          pill("The last good one stays", "error"),
+          problems(refused, "error"),
+        ),
+      card(
+        "Warnings",
+        null,
+        notes.length
+          ? problems(notes, "warning")
+          : empty(
+              "No warnings",
+              link(hrefWith({ mode: "try" }), "Try a change, without applying it →"),
+            ),
+      ),
+      card(
+        "Settings",
+        null,
+        rows.length
+          ? table(
+              [
+                ["Key", ([key]) => h("code", key)],
+                ["Value", ([, value]) => value, "prose"],
+              ],
+              rows,
+              ([key]) => key,
+            )
+          : empty("Every setting has its default"),
+      ),
+    ),
   ];
 }
 
@@ -47,18 +89,39 @@ function listing(text, warnings) {
   const byLine = Map.groupBy(warnings, ({ line }) => line);
   const line = (content, index) => {
     const notes = byLine.get(index + 1);
-    return h("li", { class: notes && "warning" }, content || " ", notes?.map(({ message }) => h("p", message)));
+    return h(
+      "li",
+      { class: notes && "warning" },
+      content || " ",
+      notes?.map(({ message }) => h("p", message)),
+    );
   };
   return [
-    h("ol.listing", { tabindex: 0, "aria-label": "The active file" }, lines.slice(0, MOST_LINES).map(line)),
-    lines.length > MOST_LINES && h("p.muted.padded", `${counted(lines.length - MOST_LINES, "more line")}: “Try a change” has them all.`),
+    h(
+      "ol.listing",
+      { tabindex: 0, "aria-label": "The active file" },
+      lines.slice(0, MOST_LINES).map(line),
+    ),
+    lines.length > MOST_LINES &&
+      h(
+        "p.muted.padded",
+        `${counted(lines.length - MOST_LINES, "more line")}: “Try a change” has them all.`,
+      ),
   ];
 }
 
 function problems(found, tone, onLine) {
-  const place = (line) => (onLine ? h("button", { onclick: () => onLine(line) }, `Line ${line}`) : pill(`Line ${line}`, tone));
-  return h("ul.problems", { class: tone }, found.slice(0, MOST_ROWS).map(({ line, message }) =>
-    h("li", line > 0 && place(line), h("span", message))));
+  const place = (line) =>
+    onLine
+      ? h("button", { onclick: () => onLine(line) }, `Line ${line}`)
+      : pill(`Line ${line}`, tone);
+  return h(
+    "ul.problems",
+    { class: tone },
+    found
+      .slice(0, MOST_ROWS)
+      .map(({ line, message }) => h("li", line > 0 && place(line), h("span", message))),
+  );
 }
 
 function trial(active) {
@@ -69,7 +132,11 @@ function trial(active) {
     redraw();
   };
   return [
-    card("Draft", [muted("Nothing here is applied"), h("button", { onclick: reset }, "Reset")], editor(text)),
+    card(
+      "Draft",
+      [muted("Nothing here is applied"), h("button", { onclick: reset }, "Reset")],
+      editor(text),
+    ),
     h("div.stack", { "aria-live": "polite", class: draft.checking ? "checking" : "" }, outcome()),
   ];
 }
@@ -77,16 +144,36 @@ function trial(active) {
 function editor(text) {
   const { errors = [], warnings = [] } = draft.verdict ?? {};
   const lines = text.split("\n");
-  const mark = (tone) => ({ line, message }) => {
-    const vars = { row: line, taken: lines[line - 1]?.length ?? 0 };
-    return line > 0 && h("div.mark", { class: tone, vars }, h("span", message));
-  };
+  const mark =
+    (tone) =>
+    ({ line, message }) => {
+      const vars = { row: line, taken: lines[line - 1]?.length ?? 0 };
+      return line > 0 && h("div.mark", { class: tone, vars }, h("span", message));
+    };
   const numbers = lines.map((_, index) => index + 1).join("\n");
   const oninput = ({ target }) => edit(target.value);
-  return h("div.editor", h("div.sheet", { vars: { lines: lines.length } },
-    h("pre.numbers", { "aria-hidden": "true" }, numbers),
-    h("div.marks", { "aria-hidden": "true" }, warnings.map(mark("warning")), errors.map(mark("error"))),
-    h("textarea", { id: "draft", "aria-label": "Draft configuration", spellcheck: "false", wrap: "off", value: text, oninput })));
+  return h(
+    "div.editor",
+    h(
+      "div.sheet",
+      { vars: { lines: lines.length } },
+      h("pre.numbers", { "aria-hidden": "true" }, numbers),
+      h(
+        "div.marks",
+        { "aria-hidden": "true" },
+        warnings.map(mark("warning")),
+        errors.map(mark("error")),
+      ),
+      h("textarea", {
+        id: "draft",
+        "aria-label": "Draft configuration",
+        spellcheck: "false",
+        wrap: "off",
+        value: text,
+        oninput,
+      }),
+    ),
+  );
 }
 
 function edit(text) {
@@ -99,7 +186,8 @@ async function check() {
   const { text } = draft;
   const result = await call("api/v1/configuration/preview", { method: "POST", body: text }).then(
     (verdict) => ({ verdict, failure: "" }),
-    (error) => ({ verdict: null, failure: error.message }));
+    (error) => ({ verdict: null, failure: error.message }),
+  );
   if (text !== draft.text) return;
   Object.assign(draft, result, { checking: false });
   redraw();
@@ -119,43 +207,73 @@ function outcome() {
   const { verdict, failure } = draft;
   if (failure) return h("div.card", empty("The draft could not be checked", sentence(failure)));
   if (!verdict) {
-    return h("div.card", empty("Edit the draft, or paste over it", "A queues.yaml, a ConfigMap or Helm values will do."));
+    return h(
+      "div.card",
+      empty(
+        "Edit the draft, or paste over it",
+        "A queues.yaml, a ConfigMap or Helm values will do.",
+      ),
+    );
   }
   const { valid, errors, warnings } = verdict;
   return [
-    !valid && card(counted(errors.length, "error"), pill("Would be refused", "error"), problems(errors, "error", goToLine)),
+    !valid &&
+      card(
+        counted(errors.length, "error"),
+        pill("Would be refused", "error"),
+        problems(errors, "error", goToLine),
+      ),
     valid && changes(verdict.changes),
     valid && consequences(verdict),
-    warnings.length > 0 && card(counted(warnings.length, "warning"), null, problems(warnings, "warning", goToLine)),
+    warnings.length > 0 &&
+      card(counted(warnings.length, "warning"), null, problems(warnings, "warning", goToLine)),
   ];
 }
 
 function changes(rows) {
   const difference = ({ change, before, after }) =>
-    change === "changed" ? [h("del", before || "unset"), " → ", h("ins", after || "unset")] : muted(after);
+    change === "changed"
+      ? [h("del", before || "unset"), " → ", h("ins", after || "unset")]
+      : muted(after);
   const columns = [
     ["Where", (row) => row.subject, "name"],
     ["What", (row) => row.field || pill(row.change, CHANGE_TONES[row.change]), "prose"],
     ["Change", difference, "prose"],
   ];
-  return card("What changes", [rows.length > MOST_ROWS && muted(`${MOST_ROWS} of ${rows.length}`), pill("Valid", "good")],
+  return card(
+    "What changes",
+    [rows.length > MOST_ROWS && muted(`${MOST_ROWS} of ${rows.length}`), pill("Valid", "good")],
     rows.length
       ? table(columns, rows.slice(0, MOST_ROWS), (row) => `${row.subject}:${row.field}`)
-      : empty("Nothing", "Its queues, limits and rules are those in force."));
+      : empty("Nothing", "Its queues, limits and rules are those in force."),
+  );
 }
 
 function consequences({ over_quota: rows, draining }) {
   const columns = [
-    ["Who", ({ kind, name, queue }) => [kind !== "queue" && `${kind} ${name} in `, queueLink(queue)], "name"],
+    [
+      "Who",
+      ({ kind, name, queue }) => [kind !== "queue" && `${kind} ${name} in `, queueLink(queue)],
+      "name",
+    ],
     ["Resource", (row) => resourceName(row.resource)],
     ["Uses", (row) => h("strong.over", amount(row.resource, row.used)), "number"],
     ["New limit", (row) => amount(row.resource, row.maximum), "number"],
   ];
   const drains = ({ queue, applications }) =>
-    h("li", queueLink(queue), ` would drain: it still has ${counted(applications, "application")}.`);
-  return card("Over quota now", rows.length > MOST_ROWS && muted(`${MOST_ROWS} of ${rows.length}`),
+    h(
+      "li",
+      queueLink(queue),
+      ` would drain: it still has ${counted(applications, "application")}.`,
+    );
+  return card(
+    "Over quota now",
+    rows.length > MOST_ROWS && muted(`${MOST_ROWS} of ${rows.length}`),
     rows.length
-      ? table(columns, rows.slice(0, MOST_ROWS), (row) => [row.kind, row.name, row.queue, row.resource].join())
+      ? table(columns, rows.slice(0, MOST_ROWS), (row) =>
+          [row.kind, row.name, row.queue, row.resource].join(),
+        )
       : empty("Nobody", "What runs now is within the new limits."),
-    draining.length > 0 && h("ul.plain.padded", draining.map(drains)));
+    draining.length > 0 && h("ul.plain.padded", draining.map(drains)),
+  );
 }

@@ -2,7 +2,23 @@
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { appLink, bar, card, empty, heading, legend, link, muted, pager, pill, podHref, queueLink, search, table, when } from "../parts.js";
+import {
+  appLink,
+  bar,
+  card,
+  empty,
+  heading,
+  legend,
+  link,
+  muted,
+  pager,
+  pill,
+  podHref,
+  queueLink,
+  search,
+  table,
+  when,
+} from "../parts.js";
 import { amount, amounts, resourceName, resourcesOf } from "../units.js";
 import { flags, whyUnusable } from "./nodes.js";
 
@@ -11,24 +27,58 @@ export const load = ({ name, query }) => get(["nodes", name], query);
 
 export function view(node, { query }) {
   const labels = Object.entries(node.labels).map(([key, value]) => `${key}=${value}`);
-  const list = (title, items) => items.length > 0 && card(title, null, h("ul.plain.padded", items.map((item) => h("li", item))));
+  const list = (title, items) =>
+    items.length > 0 &&
+    card(
+      title,
+      null,
+      h(
+        "ul.plain.padded",
+        items.map((item) => h("li", item)),
+      ),
+    );
   const code = (text) => h("code", text);
   return [
     heading([node.name, " ", flags(node)], "Nodes"),
-    h("div.split.lopsided", { key: "split" },
+    h(
+      "div.split.lopsided",
+      { key: "split" },
       pods(node, query),
-      h("div.stack",
-        card("Room", null,
-          h("ul.groups", [...resourcesOf(node.capacity), "pods"].map((name) => room(node, name))),
-          legend([["used", "Ours"], ["foreign", "Foreign"], ["wanted", "Reserved"], ["unusable", "Unusable"]])),
-        list("Room is kept for", node.reservations.map(({ application, kind }) => [appLink(application), " ", muted(kind)])),
+      h(
+        "div.stack",
+        card(
+          "Room",
+          null,
+          h(
+            "ul.groups",
+            [...resourcesOf(node.capacity), "pods"].map((name) => room(node, name)),
+          ),
+          legend([
+            ["used", "Ours"],
+            ["foreign", "Foreign"],
+            ["wanted", "Reserved"],
+            ["unusable", "Unusable"],
+          ]),
+        ),
+        list(
+          "Room is kept for",
+          node.reservations.map(({ application, kind }) => [
+            appLink(application),
+            " ",
+            muted(kind),
+          ]),
+        ),
         list("Taints", node.taints.map(code)),
-        list("Labels", labels.map(code)))),
+        list("Labels", labels.map(code)),
+      ),
+    ),
   ];
 }
 
 function room(node, name) {
-  const [capacity, used, foreign, reserved] = ["capacity", "used", "foreign", "reserved"].map((field) => node[field][name] ?? 0);
+  const [capacity, used, foreign, reserved] = ["capacity", "used", "foreign", "reserved"].map(
+    (field) => node[field][name] ?? 0,
+  );
   const unusable = node.unusable[name];
   const title = `${amount(name, used)} of ${amount(name, capacity)}`;
   const segments = [
@@ -37,28 +87,42 @@ function room(node, name) {
     ["wanted", Math.min(reserved, capacity - used)],
     ["unusable", unusable?.amount],
   ];
-  return h("li", { key: name },
+  return h(
+    "li",
+    { key: name },
     h("div.figures", h("strong", resourceName(name)), title),
     bar(Math.max(capacity, used), segments, { title }),
-    unusable && h("p.muted", `${amount(name, unusable.amount)} unusable: ${whyUnusable(unusable.reason)}`));
+    unusable &&
+      h("p.muted", `${amount(name, unusable.amount)} unusable: ${whyUnusable(unusable.reason)}`),
+  );
 }
 
 function pods({ pods }, query) {
-  const name = (pod) => h("div.branch", link(podHref(pod), pod.name),
-    pod.foreign && pill("foreign", "plain", "No queue is charged for it"),
-    pod.placeholder && pill("placeholder", "plain"),
-    pod.terminating && pill("terminating", "warning"));
+  const name = (pod) =>
+    h(
+      "div.branch",
+      link(podHref(pod), pod.name),
+      pod.foreign && pill("foreign", "plain", "No queue is charged for it"),
+      pod.placeholder && pill("placeholder", "plain"),
+      pod.terminating && pill("terminating", "warning"),
+    );
   const columns = [
     ["Pod", name, "name"],
     ["Namespace", (pod) => pod.namespace],
-    ["Application", (pod) => (pod.application ? appLink(pod.application, pod.namespace) : muted("–"))],
+    [
+      "Application",
+      (pod) => (pod.application ? appLink(pod.application, pod.namespace) : muted("–")),
+    ],
     ["Queue", (pod) => (pod.queue ? queueLink(pod.queue) : muted("–"))],
     ["Request", (pod) => amounts(pod.request)],
     ["Created", (pod) => when(pod.created_ms), "number"],
   ];
-  return card("Pods", search(query, "Search pods"),
+  return card(
+    "Pods",
+    search(query, "Search pods"),
     pods.total
       ? table(columns, pods.items, (pod) => `${pod.namespace}/${pod.name}`)
       : empty(query.search ? "No pod matches" : "No pod runs here"),
-    pager(pods));
+    pager(pods),
+  );
 }

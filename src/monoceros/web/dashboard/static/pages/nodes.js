@@ -3,13 +3,45 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { heatMap } from "../heatmap.js";
-import { card, choice, empty, heading, legend, link, meter, muted, nodeLink, pager, pill, search, table, tabs } from "../parts.js";
+import {
+  card,
+  choice,
+  empty,
+  heading,
+  legend,
+  link,
+  meter,
+  muted,
+  nodeLink,
+  pager,
+  pill,
+  search,
+  table,
+  tabs,
+} from "../parts.js";
 import { hrefWith } from "../route.js";
 import { counted, percent, quantity, resourceName, resourcesOf } from "../units.js";
 
-const FILTERS = [["", "All nodes"], ["unusable", "With unusable room"], ["cordoned", "Cordoned"], ["reserved", "Reserved"], ["overfull", "Overfull"]];
-const ORDERS = [["", "By name"], ["fullest", "Fullest first"], ["emptiest", "Emptiest first"]];
-const SHADES = [["heat0", "Idle"], ["heat1", "≤20%"], ["heat2", "≤40%"], ["heat3", "≤60%"], ["heat4", "≤80%"], ["heat5", "≤100%"]];
+const FILTERS = [
+  ["", "All nodes"],
+  ["unusable", "With unusable room"],
+  ["cordoned", "Cordoned"],
+  ["reserved", "Reserved"],
+  ["overfull", "Overfull"],
+];
+const ORDERS = [
+  ["", "By name"],
+  ["fullest", "Fullest first"],
+  ["emptiest", "Emptiest first"],
+];
+const SHADES = [
+  ["heat0", "Idle"],
+  ["heat1", "≤20%"],
+  ["heat2", "≤40%"],
+  ["heat3", "≤60%"],
+  ["heat4", "≤80%"],
+  ["heat5", "≤100%"],
+];
 
 export const title = () => "Nodes";
 
@@ -24,27 +56,55 @@ export async function load({ query }) {
 
 export function view({ map, list }, { query }, overview) {
   if (!overview.nodes) {
-    return [heading("Nodes"), h("div.card", empty("The cluster has no nodes", "They appear here as they join."))];
+    return [
+      heading("Nodes"),
+      h("div.card", empty("The cluster has no nodes", "They appear here as they join.")),
+    ];
   }
-  const resources = [["", "Fullest resource"], ...resourcesOf(overview.resources).map((name) => [name, resourceName(name)])];
-  const key = legend([...SHADES, ["over", "Overfull"], ["cordoned", "Cordoned"], ["unusable", "Has unusable room"]]);
+  const resources = [
+    ["", "Fullest resource"],
+    ...resourcesOf(overview.resources).map((name) => [name, resourceName(name)]),
+  ];
+  const key = legend([
+    ...SHADES,
+    ["over", "Overfull"],
+    ["cordoned", "Cordoned"],
+    ["unusable", "Has unusable room"],
+  ]);
   return [
-    heading("Nodes", null, search(query, "Search a name or key=value"), choice(query, "only", "Which nodes", FILTERS)),
-    h("div.split.lopsided", { key: "split" },
-      card("Heat map", tabs(query, "resource", "Resource", resources),
-        map.names.length ? [heatMap(map), key] : empty("No node matches")),
-      unusable(map.unusable, overview)),
-    list.total > 0 && h("section.card", { key: "list" },
-      h("header", h("h2", counted(list.total, "node")), choice(query, "sort", "Order", ORDERS)),
-      table(columns(list.items), list.items, (node) => node.name),
-      pager(list)),
+    heading(
+      "Nodes",
+      null,
+      search(query, "Search a name or key=value"),
+      choice(query, "only", "Which nodes", FILTERS),
+    ),
+    h(
+      "div.split.lopsided",
+      { key: "split" },
+      card(
+        "Heat map",
+        tabs(query, "resource", "Resource", resources),
+        map.names.length ? [heatMap(map), key] : empty("No node matches"),
+      ),
+      unusable(map.unusable, overview),
+    ),
+    list.total > 0 &&
+      h(
+        "section.card",
+        { key: "list" },
+        h("header", h("h2", counted(list.total, "node")), choice(query, "sort", "Order", ORDERS)),
+        table(columns(list.items), list.items, (node) => node.name),
+        pager(list),
+      ),
   ];
 }
 
 export function whyUnusable(reason) {
   if (reason === "cordoned") return "the node is cordoned";
   if (reason === "fragment") return "too little is left for any pod";
-  return reason === "pods" ? "the node takes no more pods" : `the node is short of ${resourceName(reason)}`;
+  return reason === "pods"
+    ? "the node takes no more pods"
+    : `the node is short of ${resourceName(reason)}`;
 }
 
 export function flags(node) {
@@ -52,28 +112,49 @@ export function flags(node) {
     node.cordoned && pill("Cordoned"),
     node.overfull && pill("Overfull", "error"),
     Object.keys(node.reserved).length > 0 && pill("Reserved", "info"),
-    node.taints.length > 0 && pill(counted(node.taints.length, "taint"), "plain", node.taints.join("\n")),
+    node.taints.length > 0 &&
+      pill(counted(node.taints.length, "taint"), "plain", node.taints.join("\n")),
   ];
 }
 
 function unusable(findings, { resources }) {
   const share = ({ resource, amount }) => amount / (resources[resource]?.capacity ?? amount);
   const row = (finding) =>
-    h("li", { key: `${finding.resource}:${finding.reason}` },
-      h("div.figures", h("strong", quantity(finding.resource, finding.amount)), muted(`${percent(share(finding))} of the cluster's`)),
-      h("p.muted", `On ${counted(finding.nodes, "node")}: ${whyUnusable(finding.reason)}`));
-  return card("Free but unusable", findings.length > 0 && link(hrefWith({ only: "unusable" }), "Which nodes →"),
+    h(
+      "li",
+      { key: `${finding.resource}:${finding.reason}` },
+      h(
+        "div.figures",
+        h("strong", quantity(finding.resource, finding.amount)),
+        muted(`${percent(share(finding))} of the cluster's`),
+      ),
+      h("p.muted", `On ${counted(finding.nodes, "node")}: ${whyUnusable(finding.reason)}`),
+    );
+  return card(
+    "Free but unusable",
+    findings.length > 0 && link(hrefWith({ only: "unusable" }), "Which nodes →"),
     findings.length
       ? h("ul.groups", findings.toSorted((a, b) => share(b) - share(a)).map(row))
-      : empty("All free room is usable", "Some kind of pod that runs or waits here would fit in it."));
+      : empty(
+          "All free room is usable",
+          "Some kind of pod that runs or waits here would fit in it.",
+        ),
+  );
 }
 
 function columns(nodes) {
   const names = resourcesOf(...nodes.map((node) => node.capacity)).slice(0, 3);
-  const stranded = (node) => resourcesOf(node.unusable).map((name) => quantity(name, node.unusable[name].amount)).join(" · ");
+  const stranded = (node) =>
+    resourcesOf(node.unusable)
+      .map((name) => quantity(name, node.unusable[name].amount))
+      .join(" · ");
   return [
     ["Node", (node) => h("div.branch", nodeLink(node.name), flags(node)), "name"],
-    ...[...names, "pods"].map((name) => [resourceName(name), (node) => meter(name, node.used[name], node.capacity[name]), "gauge"]),
+    ...[...names, "pods"].map((name) => [
+      resourceName(name),
+      (node) => meter(name, node.used[name], node.capacity[name]),
+      "gauge",
+    ]),
     ["Free but unusable", (node) => stranded(node) || muted("–"), "number"],
   ];
 }
