@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import usage
 from benchmarks.chart import RATE_UNIT
 from benchmarks.live import clusters, contenders, observer
-from benchmarks.live.contenders import CEILING, KUBE_SCHEDULER, RECORDING
+from benchmarks.live.contenders import CEILING, KUBE_SCHEDULER, RECORDING, YUNIKORN
 from benchmarks.plan import Plan
 from benchmarks.results import MONOCEROS, Row, Target
 from monoceros.sandbox import ControlPlane
@@ -70,7 +70,10 @@ def _race(row: Row, contender: str, data: Path, pods: int, plan: Plan) -> None:
         events, writes = observer.count_events(plane), observer.count_writes(plane)
         launched_s = time.monotonic()
         child = contenders.start(contender, plane, plan)
-        times_s = binds.wait(range(pods), child)
+        wait = binds.wait_while_it_binds if contender == YUNIKORN else binds.wait
+        times_s = wait(range(pods), child)
+        if len(times_s) < pods:
+            row.note(f"In one run, {contender} gave up after binding {len(times_s):,} pods.")
         row.add(RATE, RATE_UNIT, contender, observer.rate(times_s))
         row.add(LAUNCH, "s", contender, max(times_s) - launched_s)
         if contender != CEILING:

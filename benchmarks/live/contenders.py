@@ -1,11 +1,11 @@
-"""The schedulers compared. All answer to one scheduler name, and none throttles its client."""
+"""The schedulers compared. All answer to one scheduler name."""
 
 import sys
 from pathlib import Path
 
 from benchmarks.plan import Plan
 from benchmarks.results import MONOCEROS
-from monoceros.sandbox import Child, ControlPlane, Scheduler, clean_environment, objects
+from monoceros.sandbox import Child, ControlPlane, Scheduler, clean_environment
 
 RECORDING = f"{MONOCEROS} --record"
 KUBE_SCHEDULER = "kube-scheduler"
@@ -37,7 +37,7 @@ def start_monoceros(plane: ControlPlane, *flags: str | Path) -> Scheduler:
 
 
 def _start_yunikorn(plane: ControlPlane, plan: Plan) -> Child:
-    unthrottled = {"kubernetes.qps": "100000", "kubernetes.burst": "100000"}
-    plane.api.apply(objects.config_map(unthrottled, "yunikorn-defaults"))
+    # It keeps its default of 1,000 requests a second. Unthrottled, it opens a connection for each
+    # pending pod at once, and on a small machine most of its binds then time out.
     environment = {"KUBECONFIG": str(plane.kubeconfig()), "NAMESPACE": "yunikorn"}
     return plane.supervisor.spawn("yunikorn", [plan.yunikorn], clean_environment() | environment)

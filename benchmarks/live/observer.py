@@ -11,6 +11,8 @@ from benchmarks.plan import BenchmarkError
 from monoceros.sandbox import Child, ControlPlane
 from monoceros.sandbox.api import CONNECTION_ERRORS, ApiError
 
+STALLED_S = 15
+
 _BOUND_PODS = "/api/v1/pods?fieldSelector=spec.nodeName!%3D"
 _METADATA_ONLY = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _ADDED = b"\x0a\x05ADDED"
@@ -46,6 +48,19 @@ class Binds:
                     )
                 time.sleep(0.02)
         return [self.times_s[serial] for serial in serials]
+
+    def wait_while_it_binds(self, serials: range, scheduler: Child) -> list[float]:
+        """For a peer that may give up on some pods: the times of those that it does bind."""
+        began_s = time.monotonic()
+        while True:
+            times_s = [self.times_s[serial] for serial in serials if serial in self.times_s]
+            if len(times_s) == len(serials):
+                return times_s
+            if len(times_s) > 1 and time.monotonic() - max(times_s) > STALLED_S:
+                return times_s
+            if time.monotonic() - began_s > self._timeout_s:
+                raise BenchmarkError(f"{scheduler.name} is too slow:\n{scheduler.log(10)}")
+            time.sleep(0.5)
 
     def _watch(self) -> None:
         with contextlib.suppress(ApiError, BenchmarkError, *CONNECTION_ERRORS):
