@@ -3,6 +3,7 @@
 from monoceros.engine.explain import explain_app
 from monoceros.model.cluster import Taint
 from monoceros.model.explanation import Shortfall
+from monoceros.model.inputs import Mode
 from tests.support.world import World, queue, queues
 
 
@@ -84,3 +85,38 @@ def test_rejected_and_gated_pods_are_explained_and_unknown_ones_are_not():
     assert "no placement rule matched" in world.explain(rejected).summary
     assert "no placement rule matched" in explain_app(world.state, rejected).summary
     assert (world.explain(gated).blocker, world.explain("nothing")) == ("gated", None)
+
+
+def test_remedies_do_not_advise_waiting_where_it_cannot_help():
+    world = World(queues(queue("a", maximum=2), queue("b")))
+    world.node("n1")
+
+    over_quota, too_large = (world.explain(world.pod(cpu=5, queue=name)) for name in "ab")
+
+    assert over_quota.remedies == (
+        "Raise the vcore maximum of queue root.a to 5.",
+        "Request at most 2 vcore, or use another queue: waiting cannot help.",
+        "It also needs another node: it would fit none of today's, even when empty.",
+    )
+    assert too_large.remedies[0] == "Request less: node n1 has 4 vcore in all."
+
+
+def test_an_application_is_found_in_its_own_namespace_even_if_it_never_opened():
+    world = World()
+    world.pod(app="job")
+    world.pod(app="job", namespace="refused", queue="missing")
+    world.pods(2, app="job", namespace="gated", gated=True)
+
+    assert explain_app(world.state, "job", "refused").state == "Rejected"
+    assert explain_app(world.state, "job", "gated").summary == (
+        "2 of its 2 pods wait. It has scheduling gates."
+    )
+    assert explain_app(world.state, "job", "elsewhere").namespace == "default"
+
+
+def test_an_observer_does_not_claim_that_a_pod_waits_for_its_turn():
+    world = World()
+    world.restart(Mode.OBSERVING)
+    world.node("n1")
+
+    assert world.explain(world.pod()).summary.endswith("this scheduler is only observing.")

@@ -3,7 +3,8 @@
 from typing import assert_never
 
 from monoceros.engine.apps import Ask
-from monoceros.engine.lifecycle import charge, dequeue, discharge, dismiss, enqueue, move, recharge
+from monoceros.engine.charging import charge, discharge, recharge
+from monoceros.engine.lifecycle import dequeue, dismiss, enqueue, move
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer, backoff_ms
 from monoceros.engine.transitions import BINDING, BOUND, CLAIMED, PENDING

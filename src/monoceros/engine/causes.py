@@ -61,7 +61,7 @@ def why_waiting(state: State, ask: Ask) -> Why:
         for hold in promise.holds if promise else ():
             trial.lift(hold)
         why = _quota(app, ask.pod.request, "the pod") or _nodes(state, ask)
-    return why or Why(Blocker.TURN, "", "nothing stands in its way: it is waiting for its turn")
+    return why or _turn(state, "its")
 
 
 def why_gang_waits(state: State, app: App, gang: Gang) -> Why:
@@ -71,7 +71,17 @@ def why_gang_waits(state: State, app: App, gang: Gang) -> Why:
     with state.ledger.trial() as trial:
         placing.lift_own_holds(trial, gang)
         why = _quota(app, request, "its gang") or _gang_nodes(state, trial, gang, request)
-    return why or Why(Blocker.TURN, "", "nothing stands in its gang's way: it is waiting its turn")
+    return why or _turn(state, "its gang's")
+
+
+def _turn(state: State, whose: str) -> Why:
+    if not state.scheduling:
+        clause = "this scheduler is only observing"
+    elif state.unbilled:
+        clause = "no pod is placed until the groups of running pods' users have been looked up"
+    else:
+        clause = "it is waiting for its turn"
+    return Why(Blocker.TURN, "", f"nothing stands in {whose} way: {clause}")
 
 
 def _missing_members(gang: Gang) -> Why:

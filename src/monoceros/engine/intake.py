@@ -3,6 +3,7 @@
 from monoceros.engine import shadow
 from monoceros.engine.apps import App, Ask, EndedPod
 from monoceros.engine.binding import mark_bound
+from monoceros.engine.charging import recharge
 from monoceros.engine.enrolment import groups_of, learn_groups, open_app
 from monoceros.engine.gangs import membership
 from monoceros.engine.lifecycle import (
@@ -11,7 +12,6 @@ from monoceros.engine.lifecycle import (
     enqueue,
     expect_gone,
     move,
-    recharge,
     remember,
     reshape,
 )

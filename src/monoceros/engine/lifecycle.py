@@ -2,6 +2,7 @@
 
 from monoceros.engine.app_states import follow_asks
 from monoceros.engine.apps import Ask, EndedPod, Slots
+from monoceros.engine.charging import discharge
 from monoceros.engine.ledger import Claim
 from monoceros.engine.ordering import count_priority
 from monoceros.engine.promises import Kind, Promise
@@ -22,20 +23,10 @@ from monoceros.engine.transitions import (
 from monoceros.model.effects import Cause, DeletePod, Nominate
 from monoceros.model.explanation import Blocker
 from monoceros.model.pod import Pod
-from monoceros.model.records import Change, Detail, Record, Subject
-from monoceros.model.resources import add_to
-from monoceros.model.storage import Preparation
+from monoceros.model.records import Change, Detail, Subject
 
 OVERDUE_AFTER_MS = 30_000
 """How long past its grace period a terminating pod's room is still expected back."""
-
-_RELEASE_DETAILS = {
-    Cause.STOPPED: Detail.ALLOC_CANCEL,
-    Cause.BIND_FAILED: Detail.ALLOC_CANCEL,
-    Cause.PREEMPTED: Detail.ALLOC_PREEMPT,
-    Cause.TIMEOUT: Detail.ALLOC_TIMEOUT,
-    Cause.REPLACED: Detail.ALLOC_REPLACED,
-}
 
 
 def move(state: State, ask: Ask, new: AskState) -> None:
@@ -127,54 +118,6 @@ def record_reservation(state: State, ask: Ask, node: str, change: int) -> None:
     state.journal.record(Subject.NODE, change, Detail.NODE_RESERVATION, node, pod.uid, pod.request)
 
 
-def charge(
-    state: State, ask: Ask, node: str, preparations: tuple[Preparation, ...] | None = ()
-) -> Claim:
-    app = ask.app
-    claim = state.ledger.claim(ask.pod, node, ask.accounts, state.now_ms, preparations)
-    claims_on = app.queue.claims_on
-    claims_on[node] = claims_on.get(node, 0) + 1
-    peak, used = app.peak, app.account.used
-    if app.gang:
-        used = dict(used)
-        add_to(used, tuple(app.gang.account.used.items()))
-    for name, amount in used.items():
-        if amount > peak.get(name, 0):
-            peak[name] = amount
-    state.journal.counts.allocated[app.queue.path] += 1
-    _record_usage(state, ask, claim, Change.ADD, Detail.APP_ALLOC)
-    return claim
-
-
-def recharge(state: State, ask: Ask, claim: Claim, node: str) -> None:
-    """The same pod, on another node, of another size or in other accounts."""
-    _uncount_node(ask, claim.node)
-    state.ledger.restate(claim, ask.pod, node, ask.accounts)
-    claims_on = ask.app.queue.claims_on
-    claims_on[node] = claims_on.get(node, 0) + 1
-    state.backlog.touch(ask.app)
-
-
-def discharge(state: State, ask: Ask, cause: Cause) -> Claim | None:
-    claim = state.ledger.release(ask.pod.uid)
-    if claim is None:
-        return None
-    app, pod = ask.app, claim.pod
-    _uncount_node(ask, claim.node)
-    state.last_release_serial = state.serial
-    state.journal.counts.released[app.queue.path] += 1
-    state.journal.counts.releases[cause] += 1
-    _record_usage(state, ask, claim, Change.REMOVE, _RELEASE_DETAILS[cause])
-    kind = "placeholder" if pod.placeholder else "preempted" if cause is Cause.PREEMPTED else "used"
-    add_to(app.resource_ms.setdefault(kind, {}), pod.request, state.now_ms - claim.since_ms)
-    slots = slots_of(ask)
-    if (slots and app.gang and cause is Cause.STOPPED and app.gang.forming) or (
-        slots and pod.placeholder and cause in (Cause.STOPPED, Cause.REPLACED)
-    ):
-        slots.vacated.append((claim.node, pod.request))
-    return claim
-
-
 def end(state: State, ask: Ask, outcome: str) -> None:
     """The pod has finished, is gone, or will never be placed."""
     pod, app = ask.pod, ask.app
@@ -184,6 +127,8 @@ def end(state: State, ask: Ask, outcome: str) -> None:
     dequeue(state, ask)
     withdraw(ask)
     claim = discharge(state, ask, cause)
+    if claim and app.gang:
+        _note_vacated(ask, claim, cause)
     state.duties.cancel(Timer.RETRY_BIND, pod.uid)
     del state.asks[pod.uid], app.asks[pod.uid]
     app.real_asks -= not pod.placeholder
@@ -275,22 +220,12 @@ def _count_pending(ask: Ask, sign: int) -> None:
     count_priority(app, -ask.order[0], sign)
 
 
-def _uncount_node(ask: Ask, node: str) -> None:
-    claims_on = ask.app.queue.claims_on
-    claims_on[node] -= 1
-    if not claims_on[node]:
-        del claims_on[node]
-
-
-def _record_usage(state: State, ask: Ask, claim: Claim, change: int, detail: int) -> None:
-    journal, app = state.journal, ask.app
-    if not journal.options.report:
+def _note_vacated(ask: Ask, claim: Claim, cause: Cause) -> None:
+    """The room of a placeholder, or of a member whose gang has not started, is for a successor."""
+    slots, gang = slots_of(ask), ask.app.gang
+    if slots is None or gang is None:
         return
-    now_ms, uid, request, path = journal.now_ms, claim.pod.uid, claim.pod.request, app.queue.path
-    journal.records += (
-        Record(now_ms, Subject.APP, change, detail, app.id, uid, request),
-        Record(now_ms, Subject.NODE, change, Detail.NODE_ALLOC, claim.node, uid, request),
-        Record(now_ms, Subject.USER_GROUP, change, Detail.USER_USAGE, app.user, path, request),
-    )
-    if group := app.tenancy.group:
-        journal.record(Subject.USER_GROUP, change, Detail.GROUP_USAGE, group, path, request)
+    if (cause is Cause.STOPPED and gang.forming) or (
+        ask.pod.placeholder and cause in (Cause.STOPPED, Cause.REPLACED)
+    ):
+        slots.vacated.append((claim.node, claim.pod.request))

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from monoceros.engine.app_states import TIDY_MS
 from monoceros.engine.apps import App
 from monoceros.engine.binding import unclaim
+from monoceros.engine.charging import recharge
 from monoceros.engine.intake import admit_deferred
 from monoceros.engine.ledger import Hold
-from monoceros.engine.lifecycle import drop_promise, recharge
+from monoceros.engine.lifecycle import drop_promise
 from monoceros.engine.ordering import recount_priorities
 from monoceros.engine.state import State
 from monoceros.engine.tenancy import charged_group

@@ -1,8 +1,10 @@
 """The routes that YuniKorn does not have: the probes, and those under /api/v1."""
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from monoceros.engine.explain import explain_app, explain_ask, explain_pod
+from monoceros.model.explanation import Blocker, Explanation
 from monoceros.runtime import Role, Scheduler
 from monoceros.web.pacing import Pace
 from monoceros.web.replies import Refusal, json_route
@@ -40,7 +42,7 @@ class OwnRoutes:
         # The watch has pods by name, which spares the engine a search.
         watched = self._scheduler.feeds.pods.get(name, namespace)
         if watched and (ask := state.asks.get(watched.uid)):
-            return explain_ask(state, ask)
+            return self._with_role(explain_ask(state, ask))
         if found := explain_pod(state, namespace, name):
             return found
         raise Refusal(
@@ -48,6 +50,13 @@ class OwnRoutes:
             f"The scheduler knows no pod {namespace}/{name}: it does not exist, ended long ago, "
             "or waits for another scheduler",
         )
+
+    def _with_role(self, found: Explanation) -> Explanation:
+        """The engine knows that it only observes, but not why."""
+        reason = self._scheduler.why_not_binding
+        if not reason or found.blocker is not Blocker.TURN:
+            return found
+        return replace(found, summary=f"{found.summary.removesuffix('.')}, because {reason}.")
 
     async def _explain_app(self, request: web.Request) -> object:
         app_id, namespace = request.match_info["id"], request.query.get("namespace", "")

@@ -5,11 +5,12 @@ from typing import assert_never
 from monoceros.engine import allocate
 from monoceros.engine.app_states import takes_slot
 from monoceros.engine.apps import App, Ask
+from monoceros.engine.charging import charge
 from monoceros.engine.checkpoints.save import forget_caches
 from monoceros.engine.enrolment import add_app
 from monoceros.engine.gangs.membership import new_gang
 from monoceros.engine.ledger import Claim
-from monoceros.engine.lifecycle import charge, start_waiting
+from monoceros.engine.lifecycle import start_waiting
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import Aside, Deletion, KnownGroups, State
 from monoceros.engine.timers import Timer
