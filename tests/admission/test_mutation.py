@@ -131,3 +131,14 @@ def test_an_update_never_changes_a_template_that_had_no_user():
 
 def test_a_controllers_replica_set_is_left_alone():
     assert not decide(job(), kind="ReplicaSet", user=CONTROLLER).patch
+
+
+@pytest.mark.parametrize(
+    ("user", "restored"), [("ana", True), ("system:serviceaccount:yunikorn:admin", False)]
+)
+def test_only_the_scheduler_changes_the_queue_on_a_running_pods_stamp(user, restored):
+    mine, theirs = (json.dumps({"v": 1, "queue": f"root.{name}"}) for name in ("mine", "theirs"))
+    old, new = (pod(annotations={keys.STAMP: stamp}) for stamp in (mine, theirs))
+    old["spec"]["nodeName"] = "n1"
+
+    assert added(decide(new, old, user=user)) == ({keys.STAMP: mine} if restored else {})

@@ -18,6 +18,7 @@ from monoceros.config import Settings
 from monoceros.config.patterns import matches_any
 from monoceros.manifests import keys
 from monoceros.manifests.identity import USERS, generated_app_id
+from monoceros.manifests.stamps import read_stamp
 
 ENABLE = "yunikorn.apache.org/namespace.enableYuniKorn"
 GENERATE_APP_ID = "yunikorn.apache.org/namespace.generateAppId"
@@ -46,6 +47,7 @@ class Context:
     namespace: str
     namespace_annotations: Mapping[str, str] = field(default_factory=dict)
     priority_class_annotations: Mapping[str, str] = field(default_factory=dict)
+    scheduler_namespace: str = "yunikorn"
 
     @property
     def processed(self) -> bool:
@@ -120,7 +122,22 @@ def _update_pod(request: Request, context: Context) -> Verdict:
     changed = pod.annotations.get(keys.USER_INFO, "") != old.annotations.get(keys.USER_INFO, "")
     if changed and context.guards(old):
         return Verdict(f"user info annotation change is not allowed: {keys.USER_INFO} is final")
+    stamp = old.annotations.get(keys.STAMP)
+    moved = _stamped_queue(pod.annotations.get(keys.STAMP)) != _stamped_queue(stamp)
+    if moved and old.node and not _may_stamp(request.user_info, context):
+        # A restart would believe it, and so let the pod's owner pick a queue past the rules.
+        return Verdict(patch=setting(request.object or {}, {(*_ANNOTATIONS, keys.STAMP): stamp}))
     return Verdict()
+
+
+def _stamped_queue(text: str | None) -> str | None:
+    stamp = read_stamp(text) if text else None
+    return stamp.queue if stamp else None
+
+
+def _may_stamp(requester: Requester, context: Context) -> bool:
+    own_accounts = f"system:serviceaccount:{context.scheduler_namespace}:"
+    return context.settings.bypass_auth or requester.username.startswith(own_accounts)
 
 
 def _create_workload(request: Request, path: Path, context: Context) -> Verdict:

@@ -44,6 +44,7 @@ class _Metadata(msgspec.Struct):
 class _Spec(msgspec.Struct, rename="camel"):
     scheduler_name: str = ""
     priority_class_name: str = ""
+    node_name: str = ""
 
 
 class Subject(msgspec.Struct):
@@ -67,6 +68,10 @@ class Subject(msgspec.Struct):
     @property
     def scheduler_name(self) -> str:
         return self.spec.scheduler_name if self.spec else ""
+
+    @property
+    def node(self) -> str:
+        return self.spec.node_name if self.spec else ""
 
     @property
     def priority_class(self) -> str:

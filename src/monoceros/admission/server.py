@@ -28,6 +28,7 @@ def application(facts: Facts, namespace: str, registered: asyncio.Event) -> web.
             request.namespace,
             await facts.namespace_annotations(request.namespace),
             await facts.priority_class_annotations(priority_class),
+            namespace,
         )
         return mutate(request, context)
 
