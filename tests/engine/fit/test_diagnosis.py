@@ -52,3 +52,9 @@ def test_an_empty_cluster_has_no_causes():
     shape = fit.parked(pod())
     assert fit.diagnose(shape) == Diagnosis(0)
     assert (fit.candidates(shape), fit.reservation_node(shape), fit.copies(shape)) == ([], None, 0)
+
+
+def test_the_scarcest_resource_is_blamed():
+    fit = Bench(node("small", cpu=1), node("large"))
+    diagnosis = fit.diagnose(fit.acquire(pod(cpu=2, resources={"zebra.io/gpu": 1})))
+    assert [(cause.key, cause.nodes) for cause in diagnosis.causes] == [("zebra.io/gpu", 2)]

@@ -42,7 +42,17 @@ def diagnose(table: NodeTable, shape: Shape) -> Diagnosis:
 def _verdicts(table: NodeTable, shape: Shape) -> Iterator[Verdict]:
     for rule in (*shape.profile.mask.rules, *shape.profile.rules):
         yield from rule.verdicts()
-    for name, amount in shape.request:
+    # The scarcest resource first: with no GPU free anywhere, memory is beside the point.
+    yield from sorted(
+        _resource_verdicts(table, shape.request),
+        key=lambda verdict: int(np.count_nonzero(verdict.passed & table.live)),
+    )
+    passed = table.covering("free", shape.request, table.live)
+    yield Verdict(passed, _RESERVED, "", "have room that is reserved for other pods")
+
+
+def _resource_verdicts(table: NodeTable, request: Resources) -> Iterator[Verdict]:
+    for name, amount in request:
         amounts = table.amounts.get(name)
         if amounts is None or amount > LARGEST_AMOUNT:
             passed = np.zeros(table.size, np.bool_)
@@ -50,8 +60,6 @@ def _verdicts(table: NodeTable, shape: Shape) -> Iterator[Verdict]:
             passed = amounts.available >= amount
         message = "have no room for another pod" if name == PODS else f"have too little {name}"
         yield Verdict(passed, _RESOURCES, name, message)
-    passed = table.covering("free", shape.request, table.live)
-    yield Verdict(passed, _RESERVED, "", "have room that is reserved for other pods")
 
 
 def _nearest(
