@@ -10,6 +10,8 @@ from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.seat import GroupKey, Seat
 from monoceros.engine.fit.table import NodeTable
 from monoceros.engine.fit.tally import Role, Subject, Tally
+from monoceros.engine.fit.unsorted import Unsorted
+from monoceros.model.constraints import Requirement
 from monoceros.model.matching import matches
 
 _MOST_IDLE_KEYS = 32
@@ -26,6 +28,7 @@ class Census:
         self._masks = masks
         self._changes = changes
         self._index = SelectorIndex()
+        self._unsorted = Unsorted()
         self._namespaces: dict[str, Mapping[str, str]] = {}
         self._readers: dict[str, int] = {}
         """For each label key that is read, how many tallies read it."""
@@ -82,6 +85,8 @@ class Census:
     def leave(self, seat: Seat, row: Row) -> None:
         group = self.groups[seat.group]
         group.seats.remove(seat)
+        if self._unsorted.by_key:
+            self._unsorted.discard(seat)
         if group.counted_by:
             _count(group.counted_by, seat, row, -1)
         self.tidy(group)
@@ -95,7 +100,8 @@ class Census:
     def acquire(self, subject: Subject) -> Tally:
         tally = self.tallies.get(subject)
         if tally is None:
-            self._read(_label_keys(subject))
+            for need in _requirements(subject):
+                self._read(need)
             within = None if subject.within is None else self._masks.get(subject.within)
             tally = self.tallies[subject] = Tally(subject, within, self._table, self._changes)
             if subject.terms:
@@ -113,7 +119,7 @@ class Census:
             for group in self._index.candidates(tally):
                 _links(group, tally).pop(tally, None)
             self._index.remove_tally(tally)
-        self._stop_reading(_label_keys(tally.subject))
+        self._stop_reading(_requirements(tally.subject))
 
     def set_namespace(self, name: str, labels: Mapping[str, str]) -> None:
         if labels == self._namespaces.get(name, {}):
@@ -153,44 +159,43 @@ class Census:
         self.epoch += bool(self._idle_keys)
         self._drop_idle_keys(keep=0)
 
-    def _read(self, keys: list[str]) -> None:
-        for key in keys:
-            readers = self._readers.get(key)
-            self._readers[key] = (readers or 0) + 1
-            self._idle_keys.pop(key, None)
-            if readers is None:
-                self.epoch += 1
-                self._last_labels = None
-                self._split_groups(key)
+    def _read(self, need: Requirement) -> None:
+        readers = self._readers.get(need.key)
+        self._readers[need.key] = (readers or 0) + 1
+        self._idle_keys.pop(need.key, None)
+        if readers is None:
+            self.epoch += 1
+            self._last_labels = None
+            self._unsorted.gather(need.key, self.groups.values())
+        for value, seats in self._unsorted.take(need):
+            self._sort_out((need.key, value), seats)
 
-    def _split_groups(self, key: str) -> None:
-        for group in list(self.groups.values()):
-            if key in group.labels:
-                continue
-            by_value: defaultdict[str, list[Seat]] = defaultdict(list)
-            for seat in group.seats:
-                if key in seat.labels:
-                    by_value[seat.labels[key]].append(seat)
-            # Every tally counts these seats as before, since none of them reads the new key.
-            for seats in by_value.values():
-                new_group = self.group(self.key_of(group.namespace, seats[0].labels))
-                group.seats.difference_update(seats)
-                new_group.seats.update(seats)
-                for seat in seats:
-                    seat.group = new_group.key
-            self.tidy(group)
+    def _sort_out(self, label: tuple[str, str], seats: Iterable[Seat]) -> None:
+        """Every tally counts these seats as before, since none of them could tell the label."""
+        by_group: defaultdict[GroupKey, list[Seat]] = defaultdict(list)
+        for seat in seats:
+            by_group[seat.group].append(seat)
+        for (namespace, labels), moving in by_group.items():
+            coarse = self.groups[namespace, labels]
+            fine = self.group((namespace, tuple(sorted((*labels, label)))))
+            coarse.seats.difference_update(moving)
+            fine.seats.update(moving)
+            for seat in moving:
+                seat.group = fine.key
+            self.tidy(coarse)
 
-    def _stop_reading(self, keys: list[str]) -> None:
-        for key in keys:
-            self._readers[key] -= 1
-            if not self._readers[key]:
-                self._idle_keys[key] = None
+    def _stop_reading(self, needs: list[Requirement]) -> None:
+        for need in needs:
+            self._readers[need.key] -= 1
+            if not self._readers[need.key]:
+                self._idle_keys[need.key] = None
         self._drop_idle_keys(keep=_MOST_IDLE_KEYS)
 
     def _drop_idle_keys(self, keep: int) -> None:
         while len(self._idle_keys) > keep:
             oldest = next(iter(self._idle_keys))
             del self._idle_keys[oldest], self._readers[oldest]
+            self._unsorted.by_key.pop(oldest, None)
             self._last_labels = None
 
 
@@ -206,6 +211,6 @@ def _count(tallies: Iterable[Tally], seat: Seat, row: Row, step: int) -> None:
             tally.add(row, step)
 
 
-def _label_keys(subject: Subject) -> list[str]:
+def _requirements(subject: Subject) -> list[Requirement]:
     selectors = [term.selector for term in subject.terms if term.selector is not None]
-    return [need.key for selector in selectors for need in selector.requirements]
+    return [need for selector in selectors for need in selector.requirements]
