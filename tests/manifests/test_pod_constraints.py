@@ -149,7 +149,11 @@ def test_device_claims_made_from_templates_are_named_by_the_status():
     assert found.device_claims == ("gpu", "p-made-x", "")
 
 
+def test_an_inline_disk_counts_against_the_driver_that_replaced_its_plugin():
+    azure = {"name": "d", "azureDisk": {"diskName": "x", "diskURI": "/disks/x"}}
+    [disk] = constraints(volumes=[azure, {"name": "e", "emptyDir": {}}]).inline_disks
+    assert (disk.names, disk.driver, disk.handle) == ((), "disk.csi.azure.com", "/disks/x")
+
+
 def test_what_cannot_be_honoured_is_named():
-    disk = constraints(volumes=[{"name": "d", "gcePersistentDisk": {"pdName": "x"}}])
-    assert "inline gcePersistentDisk volume d" in disk.unsupported
     assert "'Gt'" in constraints(tolerations=[{"key": "k", "operator": "Gt"}]).unsupported

@@ -13,6 +13,11 @@ HOST = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
 OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
 STORAGE = "storage.k8s.io/v1"
+MIGRATED = {
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+}
 KINDS = {
     kind.name: kind for kind in (*manifests.CLUSTER_KINDS, *STORAGE_KINDS, manifests.pod_kind())
 }
@@ -207,12 +212,24 @@ class Generator:
             for name in self.few(self.claims, self.one(1, 2, 3))
             if self.maybe(0.9)
         ]
+        volumes += [{"name": name, **self._inline_disk()} for name in "ab" if self.maybe(0.3)]
         devices = [{"name": "device", "resourceClaimName": self.one(*self.devices)}]
         return {
             "volumes": volumes,
             "tolerations": [{"operator": "Exists"}],
             **self.sparse(0.12, resourceClaims=devices),
         }
+
+    def _inline_disk(self):
+        name, reading = self.one("x", "x", "y"), {"readOnly": self.maybe(0.5)}
+        iscsi = {"targetPortal": "portal", "iqn": f"iqn.2001-04.com.example:{name}", "lun": 0}
+        return self.one(
+            {"awsElasticBlockStore": {"volumeID": f"vol-{name}", **reading}},
+            {"gcePersistentDisk": {"pdName": name, **reading}},
+            {"iscsi": iscsi | reading},
+            {"rbd": {"monitors": self.few("abc"), "image": name, **reading}},
+            {"cinder": {"volumeID": name}},
+        )
 
     # Storage
 
@@ -301,9 +318,12 @@ class Generator:
     def _limits(self, name):
         drivers = [
             {"name": each, "nodeID": name, "allocatable": self.sparse(0.7, count=self.one(1, 2, 3))}
-            for each in self.drivers
+            for each in (*self.drivers, *MIGRATED.values())
         ]
-        return manifest(STORAGE, "CSINode", name, spec={"drivers": drivers})
+        item = manifest(STORAGE, "CSINode", name, spec={"drivers": drivers})
+        plugins = {"storage.alpha.kubernetes.io/migrated-plugins": ",".join(MIGRATED)}
+        item["metadata"]["annotations"] = plugins
+        return item
 
     def _attachment(self, name):
         spec = {

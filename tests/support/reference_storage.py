@@ -28,6 +28,7 @@ def storage_fits(world, pod, node):
         and all(_bound_fits(world, claim, node) for claim in claims if claim.bound)
         and _unbound_fit(world, [claim for claim in claims if not claim.bound], node)
         and _within_limits(world, pod, node)
+        and not any(_disks_clash(pod, other) for other in world.pods_on(node))
         and all(_device_fits(world, pod, name, node) for name in pod.constraints.device_claims)
     )
 
@@ -139,13 +140,21 @@ def _provisionable(world, claim, node):
 
 
 def _disks(world, pod):
-    disks = set()
+    disks = {(disk.driver, disk.handle) for disk in pod.constraints.inline_disks}
     for claim in filter(None, _claims(world, pod)):
         if volume := _get(world, Volume, claim.volume):
             disks.add((volume.driver, volume.handle))
         elif storage_class := _get(world, StorageClass, claim.storage_class):
             disks.add((storage_class.provisioner, (claim.namespace, claim.name)))
     return disks
+
+
+def _disks_clash(pod, other):
+    return any(
+        set(ours.names) & set(theirs.names) and not (ours.read_only and theirs.read_only)
+        for ours in pod.constraints.inline_disks
+        for theirs in other.constraints.inline_disks
+    )
 
 
 def _within_limits(world, pod, node):

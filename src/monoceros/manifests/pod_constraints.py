@@ -1,21 +1,16 @@
-"""A pod's constraints: those of `constraints.py`, with its ports, required node and claims."""
+"""A pod's constraints: those of `constraints.py`, with its ports, required node and volumes."""
 
 import msgspec
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
 from monoceros.manifests.constraints import Placing, read_constraints
+from monoceros.manifests.disks import read_disk
 from monoceros.manifests.kind import Wire
-from monoceros.manifests.pod_wire import PodManifest, Present, Spec, Status, Volume
+from monoceros.manifests.pod_wire import PodManifest, Spec, Status, Volume
 from monoceros.manifests.sharing import Memo, shared
 from monoceros.model.constraints import Constraints, HostPort
 
 _encode = msgspec.json.Encoder().encode
-
-_INLINE_DISKS = {
-    field.name: field.encode_name
-    for field in fields(Volume)
-    if field.type == Present | None and field.name != "ephemeral"
-}
 
 
 class _RawPlacing(Wire):
@@ -92,15 +87,9 @@ def _with_volumes(constraints: Constraints, pod: str, volumes: tuple[Volume, ...
         elif volume.ephemeral:
             claims = (*constraints.ephemeral_claims, f"{pod}-{volume.name}")
             constraints = replace(constraints, ephemeral_claims=claims)
-        elif volume != Volume(volume.name):
-            constraints = replace(constraints, unsupported=_inline_disk(volume))
+        elif disk := read_disk(volume):
+            constraints = replace(constraints, inline_disks=(*constraints.inline_disks, disk))
     return constraints
-
-
-def _inline_disk(volume: Volume) -> str:
-    """Such a disk may conflict with another pod's, or count towards a node's attach limit."""
-    source = next(name for field, name in _INLINE_DISKS.items() if getattr(volume, field))
-    return f"the inline {source} volume {volume.name} (use a PersistentVolumeClaim)"
 
 
 def _device_claims(spec: Spec, status: Status) -> tuple[str, ...]:

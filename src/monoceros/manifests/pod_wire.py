@@ -7,6 +7,7 @@ part is a view of the caller's buffer, and must not outlive the decoding.
 from msgspec import Raw, field
 
 from monoceros.manifests import keys
+from monoceros.manifests.disks import DiskSource
 from monoceros.manifests.kind import Wire
 
 ABSENT = Raw(b"null")
@@ -72,16 +73,10 @@ class Present(Wire):
     """A part of which only the presence matters."""
 
 
-class Volume(Wire):
+class Volume(DiskSource):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Present | None = None
-    aws_elastic_block_store: Present | None = None
-    azure_disk: Present | None = None
-    cinder: Present | None = None
-    gce_persistent_disk: Present | None = None
-    iscsi: Present | None = None
-    rbd: Present | None = None
 
 
 class DeviceClaim(Wire):

@@ -3,6 +3,7 @@
 from msgspec import field
 
 from monoceros.config.quantity import parse_kubernetes
+from monoceros.manifests import disks
 from monoceros.manifests.kind import Kind, Wire, decoder
 from monoceros.manifests.selectors import (
     LabelSelector,
@@ -30,15 +31,12 @@ BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 _BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 
-_EBS, _GCE, _AZURE = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
-_CINDER = "cinder.csi.openstack.org"
 _PROVISIONERS = {
     "kubernetes.io/no-provisioner": "",
-    # These in-tree plugins now hand their work to CSI drivers, whose attach limits apply.
-    "kubernetes.io/aws-ebs": _EBS,
-    "kubernetes.io/gce-pd": _GCE,
-    "kubernetes.io/azure-disk": _AZURE,
-    "kubernetes.io/cinder": _CINDER,
+    "kubernetes.io/aws-ebs": disks.EBS_DRIVER,
+    "kubernetes.io/gce-pd": disks.GCE_DRIVER,
+    "kubernetes.io/azure-disk": disks.AZURE_DRIVER,
+    "kubernetes.io/cinder": disks.CINDER_DRIVER,
 }
 
 
@@ -73,7 +71,9 @@ class _Requests(Wire):
     requests: _Size = field(default_factory=_Size)
 
 
-class _CommonSpec(Wire):
+class _CommonSpec(disks.DiskSource):
+    """Of a claim or a volume. Only a volume has a disk."""
+
     storage_class_name: str | None = None
     access_modes: tuple[str, ...] = ()
     volume_mode: str | None = None
@@ -129,10 +129,6 @@ class _Csi(Wire):
     volume_handle: str = ""
 
 
-class _InTreeDisk(Wire):
-    pass
-
-
 class _VolumeAffinity(Wire):
     required: NodeSelector | None = None
 
@@ -142,10 +138,6 @@ class _VolumeSpec(_CommonSpec):
     claim_ref: _Reference | None = None
     node_affinity: _VolumeAffinity = field(default_factory=_VolumeAffinity)
     csi: _Csi | None = None
-    aws_elastic_block_store: _InTreeDisk | None = None
-    gce_persistent_disk: _InTreeDisk | None = None
-    azure_disk: _InTreeDisk | None = None
-    cinder: _InTreeDisk | None = None
 
 
 class _Volume(_Object):
@@ -155,7 +147,7 @@ class _Volume(_Object):
 
 def _read_volume(volume: _Volume) -> Volume:
     metadata, spec, claim = volume.metadata, volume.spec, volume.spec.claim_ref
-    csi = spec.csi or _in_tree_as_csi(metadata.name, spec)
+    csi = spec.csi or _in_tree_as_csi(spec)
     return Volume(
         name=metadata.name,
         storage_class=_class_name(metadata, spec),
@@ -173,14 +165,9 @@ def _read_volume(volume: _Volume) -> Volume:
     )
 
 
-def _in_tree_as_csi(name: str, spec: _VolumeSpec) -> _Csi:
-    disks = {
-        _EBS: spec.aws_elastic_block_store,
-        _GCE: spec.gce_persistent_disk,
-        _AZURE: spec.azure_disk,
-        _CINDER: spec.cinder,
-    }
-    return next((_Csi(driver, name) for driver, disk in disks.items() if disk), _Csi())
+def _in_tree_as_csi(spec: _VolumeSpec) -> _Csi:
+    disk = disks.read_disk(spec)
+    return _Csi(disk.driver, disk.handle) if disk else _Csi()
 
 
 def _without_fields(terms: tuple[NodeTerm, ...] | None) -> tuple[NodeTerm, ...] | None:

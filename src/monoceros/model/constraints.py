@@ -36,6 +36,17 @@ class HostPort(Value, frozen=True, gc=False):
     ip: str = "0.0.0.0"
 
 
+class InlineDisk(Value, frozen=True, gc=False):
+    """A network disk that a pod names itself, without a claim."""
+
+    names: tuple[str, ...] = ()
+    """Two pods on one node may have a name in common only if both are `read_only`."""
+    read_only: bool = False
+    driver: str = ""
+    """The CSI driver against whose attach limit it counts, if any."""
+    handle: str = ""
+
+
 class PodTerm(Value, frozen=True, gc=False):
     """An affinity term, with `matchLabelKeys` and `mismatchLabelKeys` merged into its selector."""
 
@@ -85,6 +96,7 @@ class Constraints(Value, frozen=True, gc=False, cache_hash=True):
     """Names of ResourceClaims. An empty name is a claim not yet made from its template."""
     unsupported: str = ""
     """Something the pod needs that we cannot honour. It waits, and this is the reason."""
+    inline_disks: tuple[InlineDisk, ...] = ()
 
 
 UNCONSTRAINED = Constraints()

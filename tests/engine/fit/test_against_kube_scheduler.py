@@ -113,6 +113,8 @@ def test_every_verdict_is_kube_schedulers(cluster, extender, clusters, storage):
             assert fit.choose(shape) in (ours[pod.name] or {None})
             blamed.update(cause.constraint for cause in fit.diagnose(shape).causes)
             fit.release(shape)
+    # One pod is cheap to poll, and the newest is about the last to be judged.
+    wait_for(lambda: cluster.condition(objects[-1].name, objects[-1].namespace), timeout_s=240)
     wait_for(lambda: all_judged(cluster.api), "kube-scheduler to judge every pod")
 
     disputes = {name: nodes ^ extender.feasible.get(name, set()) for name, nodes in ours.items()}
@@ -127,5 +129,5 @@ CONSTRAINTS = {
 }
 STORAGE_CONSTRAINTS = {
     *("volume-affinity", "volume-zone", "volume-binding", "storage-capacity", "attach-limit"),
-    "device",
+    *("disk-conflict", "device"),
 }

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from monoceros.engine.fit import pod_affinity, ports, preferences
+from monoceros.engine.fit import disks, pod_affinity, ports, preferences
 from monoceros.engine.fit.census import Census
 from monoceros.engine.fit.changes import Changes
 from monoceros.engine.fit.row import Row
@@ -19,6 +19,7 @@ def carried(constraints: Constraints) -> tuple[Subject, ...]:
     """The tallies that count a seated pod for what it has, rather than for its labels."""
     return (
         *ports.carried(constraints),
+        *disks.carried(constraints),
         *pod_affinity.carried(constraints),
         *preferences.carried(constraints),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from monoceros.engine.fit import pod_affinity, ports, preferences, spread
+from monoceros.engine.fit import disks, pod_affinity, ports, preferences, spread
 from monoceros.engine.fit.census import Census
 from monoceros.engine.fit.masks import Masks, mask_key
 from monoceros.engine.fit.row import Row
@@ -38,7 +38,7 @@ class Profile:
         # The tallies come first, since the labels that they read decide the pod's group.
         self.watched = [
             census.acquire(subject)
-            for constraint in (ports, spread, pod_affinity)
+            for constraint in (ports, disks, spread, pod_affinity)
             for subject in constraint.subjects(pod)
         ]
         """The tallies that its rules read."""
@@ -49,6 +49,7 @@ class Profile:
         self.own_rules: list[Rule] = [
             *([self.claims] if self.claims else ()),
             *ports.rules(pod, census.tallies),
+            *disks.rules(pod, census.tallies),
             *spread.rules(pod, census.tallies),
             *pod_affinity.rules(pod, self.group, census.tallies),
         ]

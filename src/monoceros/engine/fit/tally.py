@@ -26,7 +26,7 @@ class Role(StrEnum):
     SPREADS = auto()
     """Likewise, but terminating pods do not count."""
     CARRIED = auto()
-    """Pods that have the term or the port themselves. Their leaving may help."""
+    """Pods that have the term, port or disk themselves. Their leaving may help."""
 
 
 class Subject(Value, frozen=True, gc=False, cache_hash=True):
@@ -40,6 +40,8 @@ class Subject(Value, frozen=True, gc=False, cache_hash=True):
     weight: int = 0
     """Of a carried term that is only a preference."""
     port: HostPort | None = None
+    disk: tuple[str, bool] | None = None
+    """The name of an inline disk, and whether it is used read-only."""
 
 
 class Tally:

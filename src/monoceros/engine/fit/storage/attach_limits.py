@@ -13,6 +13,7 @@ from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.rule import Verdict
 from monoceros.engine.fit.storage.store import Index, Store, claims_of
 from monoceros.engine.fit.table import NodeTable
+from monoceros.model.constraints import Constraints
 from monoceros.model.storage import AttachLimits, StorageClass, Volume, VolumeClaim
 
 
@@ -39,6 +40,10 @@ def disk_of(store: Store, claim: VolumeClaim) -> Disk | None:
     return Disk(storage_class.provisioner, f"<claim>{claim.namespace}/{claim.name}")
 
 
+def inline_disks(constraints: Constraints) -> Iterator[Disk]:
+    return (Disk(disk.driver, disk.handle) for disk in constraints.inline_disks if disk.driver)
+
+
 class Attachments:
     def __init__(self, store: Store) -> None:
         self.slots: dict[str, dict[str, Slots]] = {}
@@ -59,9 +64,11 @@ class Attachments:
         limits = store.get(AttachLimits, node)
         if limits is None or not limits.limits:
             return {}
-        names = (name for seat in store.users_on_node[node] for name in claims_of(seat))
+        seats = store.users_on_node[node]
+        names = (name for seat in seats for name in claims_of(seat))
         claims = (store.get(VolumeClaim, name, namespace) for namespace, name in names)
         in_use = {disk for claim in claims if claim and (disk := disk_of(store, claim))}
+        in_use.update(disk for seat in seats for disk in inline_disks(seat.constraints))
         attached = in_use | {
             Disk(attachment.driver, volume.handle)
             for attachment in store.attachments_on_node[node]

@@ -27,8 +27,12 @@ from monoceros.model.storage import (
 
 
 def has_claims(constraints: Constraints) -> bool:
+    """An inline disk is as good as a claim, since it may count towards an attach limit."""
     return bool(
-        constraints.volume_claims or constraints.ephemeral_claims or constraints.device_claims
+        constraints.volume_claims
+        or constraints.ephemeral_claims
+        or constraints.device_claims
+        or constraints.inline_disks
     )
 
 

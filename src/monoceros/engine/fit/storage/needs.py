@@ -3,7 +3,12 @@
 from monoceros.engine.fit.node_affinity import MatchesTerms
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.rule import Rule
-from monoceros.engine.fit.storage.attach_limits import Attachments, Disk, WithinLimit, disk_of
+from monoceros.engine.fit.storage.attach_limits import (
+    Attachments,
+    WithinLimit,
+    disk_of,
+    inline_disks,
+)
 from monoceros.engine.fit.storage.store import Address, Store
 from monoceros.engine.fit.storage.unbound import Bindable, Provisionable, compatible
 from monoceros.engine.fit.storage.zones import zone_terms
@@ -42,7 +47,7 @@ class Needs:
         self._settled: list[Preparation] = []
         """The same on whichever node the pod goes to."""
         self._undecided: list[Provisionable] = []
-        self._disks: list[Disk] = []
+        self._disks = list(inline_disks(pod.constraints))
         try:
             self._gather()
         except _Obstacle as obstacle:

@@ -103,9 +103,9 @@ class Store:
 
     def count(self, seat: Seat, step: int) -> None:
         self.version += 1
+        self.users_on_node.change(seat.node, seat, step)
         for claim in claims_of(seat):
             self.users.change(claim, seat, step)
-            self.users_on_node.change(seat.node, seat, step)
         for promise in seat.preparations:
             if isinstance(promise, BindVolume):
                 self.promised_volumes.change(promise.volume, seat, step)

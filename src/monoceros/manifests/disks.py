@@ -1,0 +1,65 @@
+"""The network disks that a pod or a PersistentVolume can name without a CSI driver."""
+
+from msgspec import field
+
+from monoceros.manifests.kind import Wire
+from monoceros.model.constraints import InlineDisk
+
+# These drivers took over from Kubernetes' own plugins, so their attach limits apply.
+EBS_DRIVER = "ebs.csi.aws.com"
+GCE_DRIVER = "pd.csi.storage.gke.io"
+AZURE_DRIVER = "disk.csi.azure.com"
+CINDER_DRIVER = "cinder.csi.openstack.org"
+
+
+class _ById(Wire):
+    volume_id: str = field(default="", name="volumeID")
+
+
+class _Gce(Wire):
+    pd_name: str = ""
+    read_only: bool = False
+
+
+class _Azure(Wire):
+    disk_uri: str = field(default="", name="diskURI")
+
+
+class _Iscsi(Wire):
+    iqn: str = ""
+    read_only: bool = False
+
+
+class _Rbd(Wire):
+    monitors: tuple[str, ...] | None = None
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class DiskSource(Wire):
+    aws_elastic_block_store: _ById | None = None
+    azure_disk: _Azure | None = None
+    cinder: _ById | None = None
+    gce_persistent_disk: _Gce | None = None
+    iscsi: _Iscsi | None = None
+    rbd: _Rbd | None = None
+
+
+def read_disk(source: DiskSource) -> InlineDisk | None:
+    if ebs := source.aws_elastic_block_store:
+        handle = ebs.volume_id.rpartition("/")[2]  # It may be written as aws://ZONE/ID.
+        # Not even readers can share one.
+        return InlineDisk((f"EBS volume {ebs.volume_id}",), False, EBS_DRIVER, handle)
+    if gce := source.gce_persistent_disk:
+        return InlineDisk((f"GCE disk {gce.pd_name}",), gce.read_only, GCE_DRIVER, gce.pd_name)
+    if azure := source.azure_disk:
+        return InlineDisk(driver=AZURE_DRIVER, handle=azure.disk_uri)
+    if cinder := source.cinder:
+        return InlineDisk(driver=CINDER_DRIVER, handle=cinder.volume_id)
+    if iscsi := source.iscsi:
+        return InlineDisk((f"iSCSI target {iscsi.iqn}",), iscsi.read_only)
+    if rbd := source.rbd:
+        names = (f"RBD image {rbd.pool}/{rbd.image} at {each}" for each in rbd.monitors or ())
+        return InlineDisk(tuple(names), rbd.read_only)
+    return None
