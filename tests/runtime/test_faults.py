@@ -6,10 +6,12 @@ from collections import Counter
 
 import pytest
 
+from monoceros.sandbox import free_port
 from monoceros.sandbox.objects import role_binding
-from tests.support.books import bound, queues_yaml, wait_bound_count, wait_exact
-from tests.support.live import manifest, node, pod, stays, wait_for
+from tests.support.books import bound, metric, queues_yaml, wait_bound_count, wait_exact
+from tests.support.live import ApiError, gang_annotations, manifest, node, pod, stays, wait_for
 from tests.support.proxy import BINDS, WRITES, lists, watches
+from tests.support.webhook import dry_run
 
 pytestmark = pytest.mark.cluster
 
@@ -133,6 +135,37 @@ def test_nodes_shrunk_or_made_again_under_their_pods_take_no_more(cluster, sched
 
     assert wait_exact(cluster, scheduler) == {"n0": 3000, "n1": 4000, "n2": 4000}
     stays(lambda: len(bound(cluster)) == ROOM - 1, for_s=0.5)
+
+
+def test_a_broken_webhook_that_stops_placeholders_holds_up_no_other_pod(cluster, scheduler):
+    creation = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    member = pod("member", cpu="10m", app="gang", queue="root.open")
+    member["metadata"]["annotations"] = gang_annotations("all", 200, cpu="10m", memory="1Mi")
+    webhook = {
+        "name": "broken.example.com",
+        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "rules": [creation | {"resources": ["pods"]}],
+        "matchConditions": [{"name": "ours", "expression": "request.name.startsWith('tg-')"}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
+    cluster.create(manifest(*kind, "broken", webhooks=[webhook]))
+    wait_for(lambda: is_refused(cluster, pod("tg-probe")), "the webhook to take effect")
+    cluster.create(member)
+    wait_for(lambda: "failed calling webhook" in scheduler.log())
+    cluster.create(pod("other", app="open", queue="root.open"))
+
+    cluster.wait_bound("other")
+    assert metric(scheduler, 'monoceros_writes_total{kind="placeholder",outcome="refused"}') > 0
+
+
+def is_refused(cluster, item):
+    try:
+        dry_run(cluster.api, item)
+    except ApiError:
+        return True
+    return False
 
 
 def test_a_rotated_token_is_picked_up(cluster, proxy, tmp_path):

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias, assert_never
 
 from monoceros import manifests
@@ -97,6 +97,12 @@ class Actions(Lane[_Queued]):
             bind, task = self._preparing.pop(uid)
             task.cancel()
             self._answer(BindFinished(uid, bind.attempt, outcome, message, preparing=True))
+
+    def sort_of(self, item: _Queued) -> Hashable:
+        """A webhook that hangs usually covers one kind of request, in some namespaces."""
+        action = item.action
+        pod = action.originator if isinstance(action, CreatePlaceholder) else action.pod
+        return type(action), pod.namespace
 
     async def send(self, item: _Queued) -> Setback | None:
         action = item.action

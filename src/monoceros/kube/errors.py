@@ -1,8 +1,12 @@
 """How a call to the API server fails."""
 
+import re
+
 import msgspec
 
 NO_REPLY = 0
+
+_FROM_A_WEBHOOK = re.compile(r'(Internal error occurred: failed calling|admission) webhook "')
 
 
 class CredentialsError(Exception):
@@ -25,12 +29,17 @@ class ApiError(Exception):
     @property
     def uncertain(self) -> bool:
         """Whether a write that failed this way may have landed all the same."""
-        return self.sent and (self.status in (NO_REPLY, 408) or self.status >= 500)
+        return self.sent and (self.status in (NO_REPLY, 408) or self._server_fault)
 
     @property
     def transient(self) -> bool:
         """Whether the same request may succeed later."""
-        return self.status in (NO_REPLY, 401, 408, 429) or self.status >= 500
+        return self.status in (NO_REPLY, 401, 408, 429) or self._server_fault
+
+    @property
+    def _server_fault(self) -> bool:
+        """A broken webhook gives a 500 too, but stores nothing, and stops only some objects."""
+        return self.status >= 500 and not _FROM_A_WEBHOOK.match(self.message)
 
 
 class _Status(msgspec.Struct):

@@ -4,6 +4,8 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Hashable
+from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from monoceros.kube.backoff import Backoff
@@ -16,6 +18,7 @@ MAX_IN_FLIGHT = 32
 _TRICKLE_S = 0.1
 _REST_S = 0.25
 _FAILURES_OF_AN_OUTAGE = 8
+_PROBE_CHOICE = 10_000
 
 
 class Setback(NamedTuple):
@@ -41,11 +44,16 @@ class Lane(ABC, Generic[T]):
         self.trickle_at_s = 0.0
         self._dispatcher = dispatcher
         self._failures = 0
+        self._probed: set[Hashable] = set()
         self._backoff = Backoff(first_s=2 * _REST_S, longest_s=3)
         dispatcher.lanes.append(self)
 
     @abstractmethod
     async def send(self, item: T) -> Setback | None: ...
+
+    def sort_of(self, item: T) -> Hashable:
+        """Writes of one sort tend to fail together."""
+        return None
 
     def add(self, item: T) -> None:
         self.waiting.append(item)
@@ -59,11 +67,26 @@ class Lane(ABC, Generic[T]):
     def ready(self) -> bool:
         return bool(self.waiting) and self.in_flight < (1 if self.failing else MAX_IN_FLIGHT)
 
+    def take(self) -> T:
+        """The oldest write. Probes try each sort in turn, in case only one sort fails."""
+        if not self.failing:
+            return self.waiting.popleft()
+        sorts = map(self.sort_of, islice(self.waiting, _PROBE_CHOICE))
+        index = next((i for i, sort in enumerate(sorts) if sort not in self._probed), None)
+        if index is None:
+            index = 0
+            self._probed.clear()
+        item = self.waiting[index]
+        del self.waiting[index]
+        self._probed.add(self.sort_of(item))
+        return item
+
     async def occupy_slot(self, item: T) -> None:
         setback = await self.send(item)
         if setback is None:
             self._failures = 0
             self._backoff.reset()
+            self._probed.clear()
         else:
             self._failures += 1
             probe = self.failing and self.in_flight == 1
@@ -143,7 +166,7 @@ class Dispatcher:
             self._pump_after(wait_s)
             return False
         lane.in_flight += 1
-        self.tasks.spawn(lane.occupy_slot(lane.waiting.popleft()))
+        self.tasks.spawn(lane.occupy_slot(lane.take()))
         return True
 
     def _pump_after(self, delay_s: float) -> None:
