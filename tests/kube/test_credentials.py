@@ -1,15 +1,18 @@
 """Kubeconfigs as people have them, and tokens that change."""
 
 import asyncio
+import base64
 import json
 import sys
 
 import pytest
+from cryptography.hazmat.primitives import serialization
 
 from monoceros.kube import credentials, identity
 from monoceros.kube.client import connect
 from monoceros.kube.credentials import load_credentials
 from monoceros.kube.errors import ApiError, CredentialsError
+from monoceros.sandbox.credentials import write_certificate
 from tests.support.kubeconfigs import SERVER, kubeconfig
 
 
@@ -68,6 +71,28 @@ def test_a_bad_kubeconfig_is_named_with_the_cause(tmp_path, text, cause):
         load(tmp_path / "config")
     assert str(tmp_path / "config") in str(caught.value)
     assert "secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("user", "cluster", "cause"),
+    [
+        ({"token": "t", "as": "alice"}, {}, "impersonates another user"),
+        ({}, {"proxy-url": "socks5://127.0.0.1:1"}, "neither http:// nor https://"),
+    ],
+)
+def test_a_setting_that_cannot_be_honoured_is_refused(tmp_path, user, cluster, cause):
+    with pytest.raises(CredentialsError, match=cause):
+        load(kubeconfig(tmp_path / "config", user, **cluster))
+
+
+def test_an_encrypted_key_is_refused_without_a_prompt(tmp_path):
+    write_certificate(tmp_path / "crt", tmp_path / "key")
+    key = serialization.load_pem_private_key((tmp_path / "key").read_bytes(), None)
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    locked = key.private_bytes(*form, serialization.BestAvailableEncryption(b"secret"))
+    user = {"client-certificate": "crt", "client-key-data": base64.b64encode(locked).decode()}
+    with pytest.raises(CredentialsError, match="the client key is encrypted"):
+        load(kubeconfig(tmp_path / "config", user)).tls_context()
 
 
 @pytest.mark.cluster

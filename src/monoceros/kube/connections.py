@@ -79,7 +79,7 @@ class Connection(asyncio.Protocol):
         self._fail(ConnectionResetError(str(error or "the connection was closed")))
         del self._parser  # It refers back to us.
 
-    def on_status(self, _reason: bytes) -> None:
+    def on_message_begin(self) -> None:
         self._ends_at_close = True
 
     def on_header(self, name: bytes, value: bytes) -> None:

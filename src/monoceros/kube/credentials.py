@@ -19,6 +19,7 @@ from monoceros.kube.errors import CredentialsError
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_IMPERSONATION_KEYS = ("as", "as-uid", "as-groups", "as-user-extra")
 
 _Section = dict[str, Any]
 
@@ -37,7 +38,13 @@ class Credentials:
 
     def tls_context(self) -> ssl.SSLContext:
         try:
-            context = ssl.create_default_context(cadata=self.authority.decode() or None)
+            # PEM is ASCII, but a byte order mark or a comment around it may not be.
+            authority = self.authority.decode("ascii", "ignore")
+            context = ssl.create_default_context(cadata=authority or None)
+            # Trust what kubectl trusts: an intermediate authority, and the older cluster
+            # authorities that lack extensions on which Python 3.13 insists.
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
             if self.insecure:
                 context.check_hostname = False
                 context.verify_mode = ssl.CERT_NONE
@@ -46,10 +53,15 @@ class Credentials:
                 with tempfile.NamedTemporaryFile() as pair:
                     pair.write(self.certificate + b"\n" + self.key)
                     pair.flush()
-                    context.load_cert_chain(pair.name)
+                    context.load_cert_chain(pair.name, password=_refuse_passphrase)
         except (OSError, ValueError) as error:
             raise CredentialsError(f"cannot use the cluster's certificates: {error}") from error
         return context
+
+
+def _refuse_passphrase() -> str:
+    """OpenSSL would otherwise ask for one on the terminal, and wait."""
+    raise ValueError("the client key is encrypted")
 
 
 async def load_credentials(kubeconfig: Path | None) -> Credentials:
@@ -71,6 +83,9 @@ async def load_credentials(kubeconfig: Path | None) -> Credentials:
         cluster, user = _current_context([_read_kubeconfig(path) for path in paths], source)
     except (AttributeError, KeyError, TypeError) as error:
         raise CredentialsError(f"{paths[0]} is not laid out as a kubeconfig") from error
+    if any(user.get(key) for key in _IMPERSONATION_KEYS):
+        # To pass over it would be to act with other rights than were meant.
+        raise CredentialsError(f"{source} impersonates another user, which is not supported")
     if user.get("exec") or user.get("auth-provider"):
         user = await _from_plugin(paths, source)
     return _from_sections(source, cluster, user)
@@ -141,6 +156,9 @@ def _from_sections(source: str, cluster: _Section, user: _Section) -> Credential
     server = str(cluster.get("server", "")).rstrip("/")
     if not _is_url(server):
         raise CredentialsError(f"{source} gives the server as {server!r}, which is not a URL")
+    proxy = str(cluster.get("proxy-url") or "")
+    if proxy and not _is_url(proxy):
+        raise CredentialsError(f"{source} has a proxy-url that is neither http:// nor https://")
     try:
         return Credentials(
             server=server,
@@ -149,8 +167,8 @@ def _from_sections(source: str, cluster: _Section, user: _Section) -> Credential
             certificate=_data_or_file(user, "client-certificate"),
             key=_data_or_file(user, "client-key"),
             insecure=bool(cluster.get("insecure-skip-tls-verify")),
-            server_name=cluster.get("tls-server-name"),
-            proxy=cluster.get("proxy-url"),
+            server_name=cluster.get("tls-server-name") or None,
+            proxy=proxy or None,
         )
     except (OSError, TypeError, ValueError) as error:
         raise CredentialsError(f"cannot use {source}: {error}") from error

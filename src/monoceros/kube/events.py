@@ -1,7 +1,7 @@
 """The last lane: events, from a bounded queue that counts what it drops."""
 
-import sys
 from collections.abc import Callable
+from functools import lru_cache
 
 import msgspec
 
@@ -53,7 +53,7 @@ class Events(Lane[_Entry]):
         if len(self.waiting) >= self._capacity:
             self.waiting.popleft()  # Old news is worth least.
             self.dropped += 1
-        text = event.reason, sys.intern(event.message)
+        text = event.reason, _shared(event.message)
         if isinstance(event, NodeEvent):
             self.add(_Entry(self._now_ms(), "Node", "", event.name, event.uid, *text))
         else:
@@ -74,6 +74,12 @@ class Events(Lane[_Entry]):
             if error.transient:
                 return Setback(error, again)
         return None
+
+
+@lru_cache(maxsize=1024)
+def _shared(message: str) -> str:
+    """Waiting pods share a few long messages. Python 3.12's `sys.intern` would never free one."""
+    return message
 
 
 def _effect(entry: _Entry) -> PodEvent | NodeEvent:

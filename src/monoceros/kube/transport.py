@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from types import SimpleNamespace
 
 import aiohttp
 from yarl import URL
@@ -27,11 +28,14 @@ class Transport:
         headers = {"Host": url.host_port_subcomponent, **_HEADERS}
         self._head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         self._pool = Pool(url.raw_host or "", url.port or 0)
+        tracing = aiohttp.TraceConfig()
+        tracing.on_connection_create_end.append(_check_again)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers=_HEADERS,
             read_bufsize=2**18,
+            trace_configs=[tracing],
         )
 
     async def close(self) -> None:
@@ -52,7 +56,7 @@ class Transport:
         if credentials.proxy:
             check()
             timeout = aiohttp.ClientTimeout(total=timeout_s)
-            async with self._open(method, target, timeout, body, content_type) as response:
+            async with self._open(method, target, timeout, body, content_type, check) as response:
                 return await read_reply(response)
         request = self._encode(method, target, body, content_type)
         tls = self.identity.tls if self._secure else None
@@ -86,6 +90,7 @@ class Transport:
         timeout: aiohttp.ClientTimeout,
         body: bytes = b"",
         content_type: str = "",
+        check: Callable[[], None] = lambda: None,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         credentials = self.identity.credentials
         headers = {"Authorization": credentials.authorization, "Content-Type": content_type}
@@ -100,6 +105,7 @@ class Transport:
                 server_hostname=credentials.server_name,
                 proxy=credentials.proxy,
                 allow_redirects=False,
+                trace_request_ctx={"check": check},
             ) as response:
                 yield response
         except (aiohttp.ClientError, OSError) as error:
@@ -118,6 +124,11 @@ class Transport:
     def _no_reply(self, error: Exception, *, sent: bool) -> ApiError:
         cause = str(error) or "timed out"
         return ApiError(NO_REPLY, f"no reply from {self._server}: {cause}", sent=sent)
+
+
+async def _check_again(_session: object, trace: SimpleNamespace, _details: object) -> None:
+    """A tunnel through a proxy can take seconds to open, and a Lease can lapse in that time."""
+    trace.trace_request_ctx["check"]()
 
 
 async def read_reply(response: aiohttp.ClientResponse) -> Reply:

@@ -1,0 +1,109 @@
+"""Client certificates and the other TLS settings of a kubeconfig, against a loopback server."""
+
+import asyncio
+import base64
+import ssl
+
+import pytest
+from aiohttp import web
+
+from monoceros.kube.client import connect
+from monoceros.kube.errors import ApiError
+from monoceros.sandbox import free_port
+from monoceros.sandbox.credentials import write_certificate
+from tests.support.kubeconfigs import kubeconfig
+
+FILES = {"client-certificate": "client.crt", "client-key": "client.key"}
+TRUST = {"certificate-authority": "server.crt"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for side in ("server", "client"):
+        write_certificate(tmp_path / f"{side}.crt", tmp_path / f"{side}.key")
+    return tmp_path
+
+
+def inline(folder, files):
+    encoded = {key: base64.b64encode((folder / name).read_bytes()) for key, name in files.items()}
+    return {f"{key}-data": data.decode() for key, data in encoded.items()}
+
+
+async def paths_served(folder, user, cluster, tunnel=None):
+    """Makes a write and a watch, which travel apart, to a server that demands a certificate."""
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "client.crt")
+    tls.load_cert_chain(folder / "server.crt", folder / "server.key")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    paths, port = [], free_port()
+
+    async def answer(request):
+        paths.append(request.path)
+        return web.json_response({})
+
+    runner = web.ServerRunner(web.Server(answer))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", port, ssl_context=tls).start()
+    path = kubeconfig(folder / "config", user, f"https://127.0.0.1:{port}/prefix/", **cluster)
+    try:
+        async with connect(path) as client:
+            await client.guarded(tunnel.check if tunnel else lambda: None).create("/write", {})
+            async with client.stream("/watch", {}, silence_s=60):
+                return paths
+    finally:
+        await runner.cleanup()
+
+
+class Tunnel:
+    """An HTTP proxy. If `lapses`, the right to write is lost while it connects."""
+
+    def __init__(self, lapses):
+        self.opened = 0
+        self._lapses = lapses
+
+    def check(self):
+        if self._lapses and self.opened:
+            raise LookupError("lapsed")
+
+    async def serve(self, reader, writer):
+        port = (await reader.readuntil(b"\r\n\r\n")).split()[1].rpartition(b":")[2]
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(port))
+        self.opened += 1
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(self._pipe(reader, far_writer), self._pipe(far_reader, writer))
+
+    async def _pipe(self, reader, writer):
+        while data := await reader.read(2**16):
+            writer.write(data)
+        writer.close()
+
+    async def use(self, folder):
+        async with await asyncio.start_server(self.serve, "127.0.0.1", 0) as server:
+            proxy = {"proxy-url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
+            return await paths_served(folder, FILES, TRUST | proxy, self)
+
+
+def test_certificates_are_read_from_files_or_inline_as_people_save_them(folder):
+    (folder / "saved.crt").write_text("\ufeff# Société\n" + (folder / "server.crt").read_text())
+    for user, cluster in (
+        (FILES, {"certificate-authority": "saved.crt"}),
+        (inline(folder, FILES), inline(folder, TRUST)),
+        (FILES, TRUST | {"tls-server-name": "localhost"}),
+        (FILES, {"insecure-skip-tls-verify": True}),
+    ):
+        assert asyncio.run(paths_served(folder, user, cluster)) == [
+            "/prefix/write",
+            "/prefix/watch",
+        ]
+
+
+@pytest.mark.parametrize("cluster", [{}, TRUST | {"tls-server-name": "other"}])
+def test_nothing_is_sent_to_a_server_that_is_not_trusted(folder, cluster):
+    with pytest.raises(ApiError, match="certificate verify failed") as caught:
+        asyncio.run(paths_served(folder, FILES, cluster))
+    assert not caught.value.uncertain
+
+
+def test_a_proxy_carries_both_and_a_guard_is_asked_once_the_tunnel_is_open(folder):
+    assert asyncio.run(Tunnel(lapses=False).use(folder)) == ["/prefix/write", "/prefix/watch"]
+    with pytest.raises(LookupError, match="lapsed"):
+        asyncio.run(Tunnel(lapses=True).use(folder))
