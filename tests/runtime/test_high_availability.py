@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.books import PARTITION, wait_bound_count, wait_exact
 from tests.support.live import node, pod, wait_for
-from tests.support.proxy import BINDS, WRITES, Proxy, watches
+from tests.support.live_storage import claim, pod_using
+from tests.support.proxy import BINDS, WRITES, Proxy
 
 pytestmark = pytest.mark.cluster
 
@@ -30,12 +31,15 @@ def test_a_standby_writes_nothing_and_allows_for_the_binds_of_a_stopping_leader(
             | {"metadata": {"name": "high"}}
         )
         cluster.create(pod("urgent", priorityClassName="high"))
-        second_proxy.stall(watches("pods"))
+        second_proxy.stall("WATCH .*/(pods|persistentvolumeclaims)$")
+        cluster.create(claim("unseen"), pod_using("user", "unseen"))
         assert leader.terminate() == 0
 
         wait_for(lambda: '"Scheduling"' in standby.log())
         assert wait_exact(cluster, standby) == {"n1": 2000}
         assert second_proxy.requests(BINDS) == []
+        explanation = "/api/v1/explain/pods/default/user"
+        wait_for(lambda: "unseen is not bound" in str(standby.get(explanation)), timeout_s=10)
         cluster.finish("first")
         assert cluster.wait_bound("urgent") == "n1"
 

@@ -59,6 +59,21 @@ def test_pods_are_bound_or_told_why_not_and_sigterm_ends_it_cleanly(cluster):
     assert all(json.loads(line)["level"] != "error" for line in scheduler.log().splitlines())
 
 
+def test_amounts_up_to_64_bits_neither_wrap_nor_stop_other_pods(cluster):
+    most = 2**63 - 1
+    cluster.create(node("full", memory=most), node("vast", memory=most))
+    cluster.create(*(pod(f"hog{index}", memory=most, nodeName="full") for index in range(3)))
+    cluster.create(pod("too-large", memory=most), pod("large", memory=2**61), pod("small"))
+    scheduler = cluster.start_scheduler()
+
+    assert cluster.wait_bound("large") == cluster.wait_bound("small") == "vast"
+    wait_for(lambda: cluster.condition("too-large").get("reason") == "Unschedulable")
+    assert wait_exact(cluster, scheduler) == {"full": 3000, "vast": 2000}
+    for path in ("/ws/v1/partitions", "/api/v1/explain/pods/default/too-large", "/api/v1/overview"):
+        assert scheduler.get(path)
+    assert metric(scheduler, "monoceros_binding") == 1
+
+
 def test_killed_with_binds_in_flight_it_overfills_nothing(cluster, proxy):
     cluster.create(*(node(f"n{index}", cpu=10) for index in range(6)))
     cluster.create(*(pod(f"p{index}", app=f"app{index % 7}") for index in range(80)))

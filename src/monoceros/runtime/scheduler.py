@@ -37,6 +37,7 @@ _WRITE_TIMEOUT_S = 15
 _DRAIN_S = 6.0
 _HANDOVER_DRAIN_S = 1.0
 _BLIND_GRACE_S = 2.0
+_CATCH_UP_PATIENCE_S = 2.0
 
 log = structlog.get_logger("core.scheduler")
 
@@ -190,10 +191,23 @@ class Scheduler:
         watching.cancel()
         self._tasks.spawn(elector.keep())
         log.info("Took the Lease", identity=elector.identity)
-        # The last leader's binds have all landed by now, but our watches may not have shown them.
-        await asyncio.gather(*(watch.catch_up() for watch in self.feeds.vital))
+        await self._catch_up()
         self.role = Role.LEADER
         self._choose_mode()
+
+    async def _catch_up(self) -> None:
+        """The last leader's writes have all landed by now, but our watches may not show them.
+
+        A watch that does not stop a leader when it breaks does not stop a takeover either.
+        """
+        vital = [self._tasks.spawn(watch.catch_up()) for watch in self.feeds.vital]
+        others = [
+            self._tasks.spawn(watch.catch_up())
+            for watch in (*self.feeds.watches.values(), *self.configuration.watches)
+            if watch.lists and watch not in self.feeds.vital
+        ]
+        await asyncio.wait(others, timeout=_CATCH_UP_PATIENCE_S)
+        await asyncio.wait(vital)
 
     def _become_ready(self) -> None:
         if not self.ready:
