@@ -69,7 +69,7 @@ rules:
   {{- end }}
 {{- if .Values.auth.enabled }}
 ---
-# For whoever may use the REST API and the dashboard. No route changes anything, even by POST.
+# For whoever may use the REST API and the dashboard. Every request is reviewed as a `get`.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -78,5 +78,5 @@ metadata:
     {{- include "monoceros.labels" . | nindent 4 }}
 rules:
   - nonResourceURLs: [/ws/v1/*]
-    verbs: [get, post]
+    verbs: [get]
 {{- end }}
