@@ -1,5 +1,8 @@
 """Pods and nodes arriving in any order, changing, and ending."""
 
+import msgspec
+
+from monoceros.engine import allocate
 from monoceros.model.cluster import Node
 from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector
 from monoceros.model.effects import AppSummary, Bind, Opinion
@@ -109,7 +112,8 @@ def test_a_terminating_pod_keeps_its_room_until_it_is_gone():
     assert world.node_of(waiting) == "n1"
 
 
-def test_waiting_pods_are_told_apart_once_a_selector_reads_their_labels():
+def test_waiting_pods_are_told_apart_once_a_selector_reads_their_labels(monkeypatch):
+    monkeypatch.setattr(allocate, "SHAPES_PER_STEP", 1)
     world = World()
     world.node("n1", labels={"host": "n1"})
     filler = world.pod(cpu=4)
@@ -218,3 +222,16 @@ def test_a_waiting_pod_that_turns_malformed_is_told_so():
 
     assert "overflows" in world.events(pod, "TaskRejected")[0]
     assert world.explain(pod).blocker == "malformed"
+
+
+def test_years_of_a_large_application_can_still_be_recorded():
+    world = World()
+    world.node("n1", memory="64Ti")
+    pod = world.pod(memory="64Ti")
+    world.wait(365 * 24 * 3600)
+    world.finish(pod)
+    checkpoint = world.engine.checkpoint()
+    world.wait(30)
+
+    assert msgspec.msgpack.encode([*checkpoint, *world.effects])
+    assert world.emitted(AppSummary)[0].used_seconds["memory"] == 2**63 - 1

@@ -198,3 +198,17 @@ def test_room_is_not_kept_for_a_pod_whose_quota_has_gone_to_others():
     world.wait(2)
 
     assert world.node_of(other) == "n1"
+
+
+def test_a_reservation_keeps_its_applications_slot():
+    world = World(queues(queue("a", extra="maxapplications: 1"), queue("b")))
+    world.node("n1")
+    world.node("n2", cpu=3)
+    filler = world.pod(cpu=2, queue="b", node="n1")
+    large = world.pod(cpu=4)
+    world.wait(4)
+    small = world.pod()
+
+    world.finish(filler)
+
+    assert world.bound([large, small]) == [large]

@@ -5,6 +5,7 @@ from typing import assert_never
 from monoceros.engine import nominations, reservations
 from monoceros.engine.accounts import Account
 from monoceros.engine.app_states import note_slot
+from monoceros.engine.apps import Ask
 from monoceros.engine.binding import place
 from monoceros.engine.gangs import gathering, placing
 from monoceros.engine.lifecycle import reshape
@@ -12,6 +13,8 @@ from monoceros.engine.parking import Lane, Obstacle, Wait
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.quota import clears, refusal
 from monoceros.engine.state import State
+
+SHAPES_PER_STEP = 500
 
 
 def decide(state: State) -> int:
@@ -30,11 +33,14 @@ def decide(state: State) -> int:
     return 1
 
 
-def wake(state: State) -> None:
-    """Turn what has changed since the last decision into lanes and promises to try."""
+def wake(state: State) -> bool:
+    """Turn what has changed since the last decision into lanes and promises to try.
+
+    False if that takes another call, before which nothing may be decided.
+    """
     fit, ledger, backlog, promises = state.fit, state.ledger, state.backlog, state.promises
-    if fit.shape_epoch != state.seen_shape_epoch:
-        _renew_shapes(state)
+    if (fit.shape_epoch != state.seen_shape_epoch or state.stale_shapes) and _renew_shapes(state):
+        return False
     if state.resized:
         state.resized = False
         backlog.resize()
@@ -60,6 +66,12 @@ def wake(state: State) -> None:
             for promise in promises.on_node(node):
                 promises.make_due(promise)
         ledger.eased_nodes.clear()
+    return True
+
+
+def wake_fully(state: State) -> None:
+    while not wake(state):
+        pass
 
 
 def _try_lane(state: State, lane: Lane) -> None:
@@ -94,15 +106,24 @@ def _try_promise(state: State, promise: Promise) -> int:
     return cost
 
 
-def _renew_shapes(state: State) -> None:
-    """A selector now reads a label that shapes were not told apart by."""
-    state.seen_shape_epoch = state.fit.shape_epoch
-    for ask in [ask for ask in state.asks.values() if ask.shape is not None]:
-        shape = state.fit.acquire(ask.pod)
-        if shape is not ask.shape:
-            if ask.promise and ask.promise.kind is not Kind.RESERVATION:
-                state.fit.release(ask.needs)
-                ask.shape = shape
-                continue
-            reshape(state, ask, ask.pod)
-        state.fit.release(shape)
+def _renew_shapes(state: State) -> bool:
+    """A selector now reads a label that shapes were not told apart by. Whether more are left."""
+    if state.fit.shape_epoch != state.seen_shape_epoch:
+        state.seen_shape_epoch = state.fit.shape_epoch
+        state.stale_shapes = [ask for ask in reversed(state.asks.values()) if ask.shape is not None]
+    stale = state.stale_shapes
+    for _ in range(min(len(stale), SHAPES_PER_STEP)):
+        if (ask := stale.pop()).shape is not None:
+            _renew_shape(state, ask)
+    return bool(stale)
+
+
+def _renew_shape(state: State, ask: Ask) -> None:
+    shape = state.fit.acquire(ask.pod)
+    if shape is not ask.shape:
+        if ask.promise and ask.promise.kind is not Kind.RESERVATION:
+            state.fit.release(ask.needs)
+            ask.shape = shape
+            return
+        reshape(state, ask, ask.pod)
+    state.fit.release(shape)

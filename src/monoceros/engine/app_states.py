@@ -1,5 +1,6 @@
 """An application's state, which follows from its asks."""
 
+from monoceros.config.quantity import MAX_QUANTITY
 from monoceros.engine.accounts import Owner
 from monoceros.engine.apps import App, EndedApp
 from monoceros.engine.state import MAX_ENDED_APPS, State
@@ -105,7 +106,14 @@ def note_slot(state: State, app: App, refused_by: Owner | None) -> None:
 
 
 def takes_slot(app: App) -> bool:
-    return app.state is RUNNING or (app.placed_asks > 0 and app.real_asks > 0)
+    return app.state is RUNNING or (app.placed_asks + app.reservations > 0 and app.real_asks > 0)
+
+
+def count_reservation(state: State, app: App, change: int) -> None:
+    """Reserving takes a slot, or small applications could keep a large one out for ever."""
+    app.reservations += change
+    if takes_slot(app) != app.counted:
+        _count_slot(state, app)
 
 
 def _count_slot(state: State, app: App) -> None:
@@ -144,7 +152,7 @@ def _close(state: State, app: App) -> None:
         ),
     )
     used, placeholder, preempted = (
-        {name: amount // 1000 for name, amount in app.resource_ms.get(kind, {}).items()}
+        {name: min(ms // 1000, MAX_QUANTITY) for name, ms in app.resource_ms.get(kind, {}).items()}
         for kind in ("used", "placeholder", "preempted")
     )
     times = (app.submitted_ms, app.started_ms, state.now_ms)

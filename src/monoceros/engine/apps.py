@@ -150,6 +150,7 @@ class App(Struct, eq=False):
     real_asks: int = 0
     placed_asks: int = 0
     """Those with a claim or a nomination."""
+    reservations: int = 0
     counted: bool = False
     """It takes one of the slots that `maxapplications` allows."""
     slot_refused_by: Owner | None = None

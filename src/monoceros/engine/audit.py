@@ -10,6 +10,7 @@ from monoceros.engine.accounts import Account
 from monoceros.engine.app_states import takes_slot
 from monoceros.engine.apps import App, Ask
 from monoceros.engine.ordering import seen_from_parent
+from monoceros.engine.promises import Kind
 from monoceros.engine.queues import Queue
 from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
@@ -78,8 +79,9 @@ def audit_app(state: State, app: App) -> Iterator[str]:
         sum(ask.state is not PENDING for ask in asks),
         dict(Counter(-ask.order[0] for ask in waiting)),
         takes_slot(app),
+        sum(ask.promise is not None and ask.promise.kind is Kind.RESERVATION for ask in asks),
     )
-    if counts != (app.real_asks, app.placed_asks, app.priorities, app.counted):
+    if counts != (app.real_asks, app.placed_asks, app.priorities, app.counted, app.reservations):
         yield f"Application {app.id} has miscounted its asks."
     for ask in asks:
         claim = claims.get(ask.pod.uid)

@@ -37,7 +37,7 @@ def charge(
 
 
 def recharge(state: State, ask: Ask, claim: Claim, node: str) -> None:
-    """The same pod, on another node, of another size or in other accounts."""
+    """The same pod, on another node, of another size or with other labels."""
     _uncount_node(ask, claim.node)
     state.ledger.restate(claim, ask.pod, node, ask.accounts)
     claims_on = ask.app.queue.claims_on

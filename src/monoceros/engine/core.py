@@ -92,7 +92,8 @@ class Engine:
         # Until every bound pod is charged to its queue, a quota could be overrun.
         deciding = state.scheduling and not state.unbilled
         while spent < budget:
-            allocate.wake(state)
+            if not allocate.wake(state):
+                return budget
             if state.gangs_to_tend:
                 return spent or 1
             cost = allocate.decide(state) if deciding else 0

@@ -96,13 +96,19 @@ class Ledger:
         return claim
 
     def restate(self, old: Claim, pod: Pod, node: str, accounts: tuple[Account, ...]) -> Claim:
-        """Charge afresh after a resize, a change of labels, of node or of accounts."""
+        """Charge afresh after a resize, a change of labels or of node."""
         self.release(pod.uid)
         preparations = self.fit.preparations(old.seat) if node == old.node else ()
         claim = self.claim(pod, node, accounts, old.since_ms, preparations)
         if old.leaving:
             self.mark_leaving(claim, overdue=old.overdue)
         return claim
+
+    def transfer(self, claim: Claim, accounts: tuple[Account, ...]) -> None:
+        """Charge other accounts for the same room. It wakes nothing."""
+        _bill(claim, -1, [account for account in claim.accounts if account not in accounts])
+        _bill(claim, +1, [account for account in accounts if account not in claim.accounts])
+        claim.accounts = accounts
 
     def mark_leaving(self, claim: Claim, *, overdue: bool = False) -> None:
         """The room stays taken. It is only expected back, and no longer that once overdue."""

@@ -1,6 +1,6 @@
 """The one place where asks change state. Pending amounts and application states follow here."""
 
-from monoceros.engine.app_states import follow_asks
+from monoceros.engine.app_states import count_reservation, follow_asks
 from monoceros.engine.apps import Ask, EndedPod, Slots
 from monoceros.engine.charging import discharge
 from monoceros.engine.ledger import Claim
@@ -104,6 +104,7 @@ def drop_promise(state: State, promise: Promise, *, kept: bool = False) -> None:
         ask.promise = None
         if promise.kind is Kind.RESERVATION:
             record_reservation(state, ask, node, Change.REMOVE)
+            count_reservation(state, ask.app, -1)
         elif promise.kind is Kind.PREEMPTION and not kept and state.scheduling:
             state.journal.effects.append(Nominate(ask.pod, ""))
         elif promise.kind is Kind.REPLACEMENT and not kept and (slots := slots_of(ask)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from monoceros.engine.accounts import Account
+from monoceros.engine.app_states import count_reservation
 from monoceros.engine.apps import Ask
 from monoceros.engine.binding import place
 from monoceros.engine.lifecycle import dequeue, drop_promise, record_reservation
@@ -82,6 +83,7 @@ def reserve(state: State, ask: Ask, node: str, since_ms: int) -> None:
     state.promises.add(ask.promise)
     state.promises.hold(ask.promise, node, ask.pod.request)
     record_reservation(state, ask, node, Change.ADD)
+    count_reservation(state, ask.app, +1)
     ask.note(state.now_ms, f"Reserved room on node {node}")
 
 
@@ -156,7 +158,7 @@ def _drop_futile(state: State) -> Iterator[int]:
 
 
 def _drop_beyond_quota(state: State) -> Iterator[int]:
-    """Other pods may have taken a holder's quota, or its application's slot."""
+    """Other pods may have taken a holder's quota."""
     limited = [promise for promise in state.promises.all if promise.app.tenancy.limited]
     for index, promise in enumerate(limited):
         held = promise.kind is Kind.RESERVATION and promise in state.promises.all

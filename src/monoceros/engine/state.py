@@ -95,6 +95,8 @@ class State:
         self.seen_relief = 0
         self.seen_node_epoch = 0
         self.seen_shape_epoch = 0
+        self.stale_shapes: list[Ask] = []
+        """Waiting asks whose shapes have not been renewed since that epoch began."""
         self.resized = False
         """The cluster's capacity has changed since the last decision."""
         self.last_release_serial = 0

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from monoceros.engine.app_states import TIDY_MS
 from monoceros.engine.apps import App
 from monoceros.engine.binding import unclaim
-from monoceros.engine.charging import recharge
 from monoceros.engine.intake import admit_deferred
 from monoceros.engine.ledger import Hold
 from monoceros.engine.lifecycle import drop_promise
@@ -101,7 +100,7 @@ def _change_group(state: State, app: App, group: str, holds: list[Hold]) -> None
         state.ledger.count_app(app.tenancy.accounts, +1)
     for ask in app.asks.values():
         if claim := state.ledger.claims.get(ask.pod.uid):
-            recharge(state, ask, claim, claim.node)
+            state.ledger.transfer(claim, ask.accounts)
     if app.gang:
         holds += [hold for slots in app.gang.slots.values() for hold in slots.vacancies]
     for hold in holds:

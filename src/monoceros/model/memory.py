@@ -83,7 +83,8 @@ class AppMemory(Tagged, frozen=True, gc=False):
     submitted_ms: int
     started_ms: int
     state: str
-    resource_ms: tuple[tuple[str, Resources], ...]
+    resource_ms: tuple[tuple[str, str, str], ...]
+    """Kind, resource and amount. That is text, since 1Ti for five hours outgrows 64 bits."""
     asks: tuple[AskMemory, ...]
     gang: GangMemory | None = None
 

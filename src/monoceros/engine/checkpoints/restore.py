@@ -3,7 +3,7 @@
 from typing import assert_never
 
 from monoceros.engine import allocate
-from monoceros.engine.app_states import takes_slot
+from monoceros.engine.app_states import count_reservation, takes_slot
 from monoceros.engine.apps import App, Ask
 from monoceros.engine.charging import charge
 from monoceros.engine.checkpoints.save import forget_caches
@@ -54,7 +54,8 @@ def _app(state: State, saved: memory.AppMemory) -> None:
     app.stamp, app.serial, app.started_ms = saved.stamp, saved.serial, saved.started_ms
     app.state = AppState(saved.state)
     app.state_log.append((state.now_ms, app.state))
-    app.resource_ms = {kind: dict(amounts) for kind, amounts in saved.resource_ms}
+    for kind, name, amount in saved.resource_ms:
+        app.resource_ms.setdefault(kind, {})[name] = int(amount)
     if saved.gang:
         new_gang(state, app, saved.gang.spec)
     for ask in saved.asks:
@@ -116,7 +117,7 @@ def _loose_pod(state: State, saved: memory.LoosePodMemory) -> None:
 
 
 def _promise(state: State, saved: memory.PromiseMemory) -> None:
-    allocate.wake(state)  # Shapes must be final before a reservation is filed under one.
+    allocate.wake_fully(state)  # Shapes must be final before a reservation is filed under one.
     app = state.apps[saved.app_id]
     plan = [(app.asks[uid], node) for uid, node in saved.plan]
     promise = Promise(Kind[saved.kind], app, saved.order, saved.since_ms, plan)
@@ -128,6 +129,8 @@ def _promise(state: State, saved: memory.PromiseMemory) -> None:
             if app.gang:
                 app.gang.waiting.pop(ask, None)
     state.promises.add(promise)
+    if promise.kind is Kind.RESERVATION:
+        count_reservation(state, app, +1)
     for node, amount, charged in saved.holds:
         state.promises.hold(promise, node, amount, app.tenancy.accounts if charged else ())
     if saved.of_gang and app.gang:

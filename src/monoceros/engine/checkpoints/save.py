@@ -52,7 +52,7 @@ def take(state: State) -> list[Input]:
 
 def forget_caches(state: State) -> None:
     """Drop whatever depends on how the state was reached. It only costs work done again."""
-    allocate.wake(state)
+    allocate.wake_fully(state)
     state.backlog.reset()
     for promise in state.promises.all:
         state.promises.make_due(promise)
@@ -96,7 +96,11 @@ def _app(state: State, app: App) -> memory.AppMemory:
         app.submitted_ms,
         app.started_ms,
         app.state.value,
-        tuple((kind, tuple(totals.items())) for kind, totals in app.resource_ms.items()),
+        tuple(
+            (kind, name, str(amount))
+            for kind, totals in app.resource_ms.items()
+            for name, amount in totals.items()
+        ),
         tuple(_ask(state, ask) for ask in app.asks.values()),
         _gang(app.gang) if app.gang else None,
     )
