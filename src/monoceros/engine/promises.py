@@ -57,6 +57,7 @@ class Promises:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.all: dict[Promise, None] = {}
+        self._of_kind: dict[Kind, dict[Promise, None]] = {kind: {} for kind in Kind}
         self.owner: dict[Hold, Promise] = {}
         self.due: Ranking[Promise] = Ranking()
         self.gatherer: Promise | None = None
@@ -66,7 +67,7 @@ class Promises:
         self.short_of_quota: dict[Promise, None] = {}
 
     def add(self, promise: Promise) -> Promise:
-        self.all[promise] = None
+        self.all[promise] = self._of_kind[promise.kind][promise] = None
         if promise.kind is Kind.GATHERING:
             self.gatherer = promise
         elif promise.kind is Kind.RESERVATION:
@@ -93,7 +94,7 @@ class Promises:
 
     def remove(self, promise: Promise) -> None:
         self.empty(promise)
-        del self.all[promise]
+        del self.all[promise], self._of_kind[promise.kind][promise]
         self.due.drop(promise)
         self.short_of_quota.pop(promise, None)
         if promise is self.gatherer:
@@ -134,7 +135,8 @@ class Promises:
         return room
 
     def in_order(self, *kinds: Kind) -> list[Promise]:
-        return sorted((p for p in self.all if p.kind in kinds), key=lambda p: (p.kind, p.order))
+        promises = (promise for kind in kinds for promise in self._of_kind[kind])
+        return sorted(promises, key=lambda promise: (promise.kind, promise.order))
 
     def _count_reserved(self, node: str, change: int) -> None:
         left = self.reserved_nodes[node] = self.reserved_nodes.get(node, 0) + change

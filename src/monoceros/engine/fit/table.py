@@ -105,7 +105,9 @@ class NodeTable:
     def hold(self, row: Row, amounts: Resources, sign: int) -> None:
         _add(row.held, amounts, sign)
         self.charge(row, amounts, sign)
-        self._mirror(row, (name for name, _ in amounts))
+        for name, _ in amounts:
+            if name in row.capacity:
+                self.amounts[name].held[row.index] = saturate(row.held.get(name, 0))
 
     def count_permanent(self, row: Row, amounts: Resources, sign: int) -> None:
         _add(row.permanent, amounts, sign)
