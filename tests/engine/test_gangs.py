@@ -386,3 +386,52 @@ def test_a_job_submitted_again_at_once_is_a_gang_again():
     world.pod()
 
     assert world.bound(world.members("job", 4)) == []
+
+
+def test_a_job_submitted_again_while_its_last_run_terminates_is_a_gang_again():
+    world = cluster(6)
+    for old in world.members("job", 4):
+        world.api.delete_pod(old)
+    again = world.members("job", 4)
+    assert world.bound(again) == []
+
+    world.wait(30)
+
+    assert world.bound(again) == again
+
+
+def test_a_member_that_is_too_large_to_fit_is_told_both_sizes_once():
+    world = held()
+    larger = member(world, cpu=3)
+    world.wait(5)
+
+    [message] = world.events(larger, "TaskGroupMismatch")
+    assert "3" in message and "2" in message
+
+
+def test_a_soft_gang_whose_placeholders_can_never_be_made_falls_back():
+    world = cluster(4)
+    world.link.holding = (CreatePlaceholder,)
+    [first] = world.members("job", 2, create=1, timeout_s=10)
+    for _ in range(12):
+        world.wait(1)
+        refused, world.link.held = world.link.held, []
+        world.tell(*(PlaceholderFailed("default", "job", each.name, "denied") for each in refused))
+
+    assert world.node_of(first) == "n1"
+    assert world.events(first, "PlaceholderTimeout") and world.events(first, "GangSchedulingFailed")
+
+
+def test_a_gang_placed_just_before_its_deadline_has_time_to_bind():
+    world = cluster(4)
+    blocker = world.pod(cpu=2)
+    members = world.members("job", 4, timeout_s=60, hard=True)
+    world.wait(61)
+    world.link.holding = (Bind,)
+    world.finish(blocker)
+    world.wait(5)
+
+    world.link.flush()
+    world.settle()
+
+    assert (world.bound(members), world.app_state("job")) == (members, "Running")

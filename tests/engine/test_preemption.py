@@ -3,7 +3,7 @@
 import pytest
 
 from monoceros.model.cluster import DisruptionBudget, PriorityClass
-from monoceros.model.constraints import Constraints, HostPort, Selector
+from monoceros.model.constraints import Constraints, HostPort, PodTerm, Requirement, Selector
 from monoceros.model.effects import Cause, DeletePod
 from monoceros.model.inputs import DeleteFailed
 from tests.support.world import World, queue, queues
@@ -337,3 +337,57 @@ def test_quota_preemption_never_overshoots_and_is_cancelled_by_falling_usage():
     world.finish(pods[0])
 
     assert (settled(world, "org"), world.evicted) == ([4], [])
+
+
+def test_a_victims_successor_cannot_take_the_port_that_was_cleared():
+    world = cluster(SPARE_AND_PROD, 8)
+    port = Constraints(host_ports=(HostPort(80),))
+    holder = world.pod(queue="spare", constraints=port, grace_ms=1000)
+    fill(world, 1, "spare", cpu=3), fill(world, 1, "spare", cpu=4, priority=9)
+    world.api.patch_pod(holder, allow_preemption=False)
+    prod = world.pod(queue="prod", cpu=2, constraints=port)
+    world.wait(31)
+    successor = world.pod(queue="spare", constraints=port)
+
+    world.wait(200)
+
+    assert (world.bound([prod, successor]), len(world.evicted)) == ([prod], 2)
+
+
+def test_a_victims_successor_cannot_repel_the_asker():
+    world = cluster()
+    world.node("n1", labels={"host": "n1"})
+    noisy = PodTerm("host", Selector((Requirement("noisy", "Exists"),)), ("default",))
+    victim = world.pod(queue="spare", labels={"noisy": ""})
+    prod = world.pod(queue="prod", constraints=Constraints(anti_affinity=(noisy,)))
+    world.wait(31)
+    successor = world.pod(queue="spare", labels={"noisy": ""})
+
+    world.wait(200)
+
+    assert (world.bound([prod, successor]), world.evicted) == ([prod], [victim])
+
+
+@pytest.mark.parametrize("as_gang", [False, True])
+def test_cleared_room_is_still_held_after_a_restart(as_gang):
+    world = cluster()
+    first, _ = fill(world, 2, "spare", cpu=2)
+    prod = world.members("job", 1, 4, queue="prod") if as_gang else [world.pod(queue="prod", cpu=4)]
+    world.wait(31)
+    world.api.remove_pod(first)
+    successor = world.create(queue="spare", cpu=2)
+
+    world.crash()
+    world.wait(31)
+
+    assert (world.bound([*prod, successor]), len(world.evicted)) == (prod, 2)
+
+
+def test_a_gang_is_not_timed_out_while_its_victims_stop():
+    world = cluster()
+    fill(world, 4, "spare", grace_ms=120_000)
+    members = world.members("job", 4, queue="prod", timeout_s=60, hard=True)
+
+    world.wait(200)
+
+    assert world.bound(members) == members

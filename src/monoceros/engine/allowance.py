@@ -27,7 +27,7 @@ class Allowance:
             add_to(wanted, ask.pod.request)
         promise = app.gang.promise if app.gang else None
         if promise and promise.kind is Kind.GATHERING:
-            add_to(wanted, promise.holds[-1].amount, -1)  # Already counted, as held.
+            add_to(wanted, promise.gathered_quota.amount, -1)  # Already counted, as held.
         starts = not app.counted and app not in self._started
         for account in limited if starts else ():
             if 0 < account.max_apps <= account.running_apps + self._slots[account]:

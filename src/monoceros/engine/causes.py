@@ -5,7 +5,7 @@ from msgspec import Struct
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.fit.diagnosis import singular
-from monoceros.engine.gangs import placing
+from monoceros.engine.gangs import arranging, placing
 from monoceros.engine.ledger import Trial
 from monoceros.engine.parking import Obstacle, Wait
 from monoceros.engine.promises import Kind
@@ -149,9 +149,9 @@ def _nodes(state: State, ask: Ask) -> Why | None:
 
 
 def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> Why | None:
-    if placing.find_nodes(state, trial, gang.demand):
+    if arranging.find_nodes(state, trial, gang.demand):
         return None
-    for placed, ask in enumerate(placing.hardest_first(state, gang.demand)):
+    for placed, ask in enumerate(arranging.hardest_first(state, gang.demand)):
         if obstacle := state.fit.obstacle(ask.needs):
             return Why(
                 Blocker.STORAGE, obstacle, f"pod {ask.pod.name} of its gang waits: {obstacle}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from monoceros.engine import allocate, binding, intake, surroundings
+from monoceros.engine import allocate, binding, intake, nominations, surroundings
 from monoceros.engine.app_states import follow_asks
 from monoceros.engine.checkpoints import restore, save
 from monoceros.engine.gangs import placeholders, tending
@@ -75,8 +75,7 @@ class Engine:
             elif state.gangs_to_tend:
                 app = next(iter(state.gangs_to_tend))
                 del state.gangs_to_tend[app]
-                tending.tend(state, app)
-                budget -= 1
+                budget -= tending.tend(state, app)
             elif self._fire_timer():
                 budget -= 1
             else:
@@ -109,6 +108,7 @@ class Engine:
         pod = state.startup.take()
         if pod is None:
             state.startup.finish(state.deferred)
+            nominations.resume(state)
         else:
             intake.admit_new(state, pod)
         return 1
@@ -153,6 +153,7 @@ class Engine:
         if mode is Mode.SCHEDULING:
             intake.readmit_unannounced(state)
             state.gangs_to_tend.update(state.gangs)
+            nominations.resume(state)
 
     def _retry_delete_later(self, uid: str) -> None:
         state = self.state

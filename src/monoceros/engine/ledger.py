@@ -34,6 +34,8 @@ class Hold(Struct, eq=False, gc=False):
     node: str
     amount: Resources
     accounts: tuple[Account, ...]
+    seat: Seat | None = None
+    """Set if the pod that it is for must count in other pods' filters meanwhile."""
 
 
 class Ledger:
@@ -128,6 +130,9 @@ class Ledger:
         self.epoch += 1
         return hold
 
+    def expect(self, hold: Hold, pod: Pod) -> None:
+        hold.seat = self.fit.expect(pod, hold.node)
+
     def let_go(self, hold: Hold) -> None:
         on_node = self.holds_on[hold.node]
         del on_node[hold]
@@ -139,6 +144,8 @@ class Ledger:
     def apply(self, hold: Hold, sign: int) -> None:
         if hold.node:
             self.fit.hold(hold.node, hold.amount, sign)
+            if hold.seat:
+                (self.fit.reseat if sign > 0 else self.fit.unseat)(hold.seat)
         for account in hold.accounts:
             add_to(account.held, hold.amount, sign)
 

@@ -1,13 +1,16 @@
 """Room and quota held for asks while the pods in their way stop."""
 
-from monoceros.engine.apps import App, Ask
+from collections import Counter
+
+from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.binding import place
-from monoceros.engine.gangs import placing
+from monoceros.engine.gangs import arranging, placing
 from monoceros.engine.ledger import Trial
 from monoceros.engine.lifecycle import dequeue, drop_promise, move
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
+from monoceros.engine.quota import full_account
 from monoceros.engine.state import State
-from monoceros.engine.transitions import NOMINATED
+from monoceros.engine.transitions import NOMINATED, PENDING
 from monoceros.model.resources import Resources, excess, has_room, total
 
 
@@ -24,10 +27,36 @@ def nominate(
         dequeue(state, ask)
         ask.promise = promise
         state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
+        if kind is Kind.PREEMPTION and not ask.needs.local:
+            # Or a victim's successor would take the port, or repel it, and be evicted in turn.
+            state.ledger.expect(promise.holds[-1], ask.pod)
         move(state, ask, NOMINATED)
     if app.tenancy.limited:
         state.promises.short_of_quota[promise] = None
     return promise
+
+
+def resume(state: State) -> None:
+    """On taking the lead: keep holding the room that was cleared for somebody."""
+    if not (state.scheduling and state.startup.done):
+        return
+    plans: dict[App, Plan] = {}
+    for ask in state.asks.values():
+        if ask.pod.nominated_node and ask.state is PENDING:
+            plans.setdefault(ask.app, []).append((ask, ask.pod.nominated_node))
+    for app, plan in plans.items():
+        if full_account(app):
+            continue
+        if not (app.gang and app.gang.forming):
+            for pair in plan:
+                state.promises.make_due(nominate(state, app, Kind.PREEMPTION, [pair]))
+        elif _is_minimum(app.gang, plan):
+            state.promises.make_due(nominate(state, app, Kind.PREEMPTION, plan, whole_gang=True))
+
+
+def _is_minimum(gang: Gang, plan: Plan) -> bool:
+    wanted = {name: slots.group.min_member for name, slots in gang.slots.items()}
+    return Counter(ask.pod.task_group for ask, _ in plan) == wanted
 
 
 def try_nominees(state: State, promise: Promise) -> None:
@@ -64,7 +93,7 @@ def try_elsewhere(state: State, promise: Promise) -> None:
         for hold in promise.holds:
             trial.lift(hold)
         covered = all(account.covers(request) for account in promise.app.tenancy.limited)
-        plan = placing.find_nodes(state, trial, asks) if covered else None
+        plan = arranging.find_nodes(state, trial, asks) if covered else None
     if plan:
         keep(state, promise, plan)
 
@@ -89,6 +118,8 @@ def _fits_now(state: State, promise: Promise) -> bool:
     if not all(has_room(state.fit.available(node), ask.pod.request) for ask, node in promise.plan):
         return False
     with state.ledger.trial() as trial:
+        for hold in promise.holds:
+            trial.lift(hold)
         for ask, node in promise.plan:
             trial.lift_all(node)
             if not state.fit.fits(ask.needs, node) or not all(

@@ -52,6 +52,12 @@ class Promise(Struct, eq=False):
     def node(self) -> str:
         return self.plan[0][1]
 
+    @property
+    def gathered_quota(self) -> Hold:
+        """A gatherer keeps its whole gang's quota in one hold, which is on no node."""
+        assert self.kind is Kind.GATHERING and not self.holds[-1].node
+        return self.holds[-1]
+
 
 class Promises:
     def __init__(self, ledger: Ledger) -> None:

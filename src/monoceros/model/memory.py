@@ -109,6 +109,8 @@ class PromiseMemory(Tagged, frozen=True, gc=False):
     awaited: tuple[tuple[str, Resources], ...]
     of_gang: bool
     short_of_quota: bool
+    expected: tuple[str, ...] = ()
+    """The nominated pods that count in other pods' filters."""
 
 
 class EngineMemory(Tagged, frozen=True, gc=False):

@@ -182,6 +182,7 @@ def _promise(state: State, promise: Promise) -> memory.PromiseMemory:
         tuple(promise.awaited.items()),
         gang is not None and gang.promise is promise,
         promise in state.promises.short_of_quota,
+        tuple(hold.seat.uid for hold in promise.holds if hold.seat),
     )
 
 

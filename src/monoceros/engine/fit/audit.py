@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from monoceros.engine.fit.census import Census
+from monoceros.engine.fit.census import Census, skips
 from monoceros.engine.fit.order import NO_RANK
 from monoceros.engine.fit.row import Row
 from monoceros.engine.fit.seat import Seat
@@ -85,6 +85,6 @@ def audit_census(table: NodeTable, census: Census, seats: list[Seat]) -> Iterato
 def _counts(tally: Tally, seat: Seat, row: Row) -> bool:
     return (
         tally.subject.topology_key in row.labels
-        and not (seat.terminating and tally.skips_terminating)
+        and not skips(tally, seat)
         and (tally.within is None or tally.within.admits(row))
     )

@@ -146,8 +146,7 @@ class Census:
             else:
                 del links[tally]
             if links is group.counted_by:
-                skip = tally.skips_terminating
-                nodes = [seat.node for seat in group.seats if not (skip and seat.terminating)]
+                nodes = [seat.node for seat in group.seats if not skips(tally, seat)]
                 (moves.update if selected else moves.subtract)(nodes)
         for node, step in moves.items():
             if step:
@@ -205,9 +204,15 @@ def _links(group: Group, tally: Tally) -> dict[Tally, None]:
     return group.swayed_by if tally.subject.weight else group.repelled_by
 
 
+def skips(tally: Tally, seat: Seat) -> bool:
+    return (seat.terminating and tally.skips_terminating) or (
+        seat.expected and tally.skips_expected
+    )
+
+
 def _count(tallies: Iterable[Tally], seat: Seat, row: Row, step: int) -> None:
     for tally in tallies:
-        if not (seat.terminating and tally.skips_terminating):
+        if not ((seat.terminating or seat.expected) and skips(tally, seat)):
             tally.add(row, step)
 
 

@@ -121,6 +121,13 @@ class Fit:
         self._seating.add(seat)
         return seat
 
+    def expect(self, pod: Pod, node: str) -> Seat:
+        """Keep away the pods that would bar this one from the node. It takes no room."""
+        seat = Seat(node, pod.uid, pod.namespace, pod.labels, (), pod.constraints, False, False)
+        seat.expected = True
+        self._seating.add(seat)
+        return seat
+
     def unseat(self, seat: Seat) -> None:
         self._seating.remove(seat)
 
@@ -149,6 +156,11 @@ class Fit:
         """Capacity less what is seated. It may be negative."""
         row = self._table.rows.get(node)
         return {} if row is None else row.available()
+
+    def lasting(self, node: str) -> Totals:
+        """Capacity less what its permanent pods take."""
+        row = self._table.rows[node]
+        return {name: n - row.permanent.get(name, 0) for name, n in row.capacity.items()}
 
     def free(self, node: str) -> Totals:
         """What is available, less what is held."""
@@ -203,6 +215,10 @@ class Fit:
         if row is None or self.obstacle(shape):
             return False
         return prospects.is_candidate(row, shape)
+
+    def could_gather_on(self, shape: Shape, node: str) -> bool:
+        """Whether the pod could fit this node, and lacks nothing there but room."""
+        return self.could_fit_on(shape, node) and shape.profile.allows(self._table.rows[node])
 
     def candidates(self, shape: Shape) -> list[str]:
         """The nodes that make `could_fit` true, by name."""

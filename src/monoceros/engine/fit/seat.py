@@ -25,3 +25,5 @@ class Seat(Struct, eq=False, gc=False):
     permanent: bool
     group: GroupKey = ("", ())
     preparations: tuple[Preparation, ...] = ()
+    expected: bool = False
+    """The pod is not there yet, so it repels others but satisfies nobody's affinity."""

@@ -54,6 +54,7 @@ class Tally:
         "_rise_helps",
         "_table",
         "counts",
+        "skips_expected",
         "skips_terminating",
         "subject",
         "users",
@@ -68,6 +69,7 @@ class Tally:
         self.counts: dict[str, int] = {}
         """By the value of the topology label. No count is zero."""
         self.users = 0
+        self.skips_expected = subject.role is Role.ATTRACTS
         self.skips_terminating = subject.role is Role.SPREADS
         self._rise_helps = subject.role in (Role.ATTRACTS, Role.SPREADS)
         self._key = subject.topology_key

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from monoceros.engine.apps import App, Gang
 from monoceros.engine.binding import place
-from monoceros.engine.gangs import membership, placing
+from monoceros.engine.gangs import arranging, membership, placing, widening
+from monoceros.engine.ledger import Hold
 from monoceros.engine.lifecycle import drop_promise
 from monoceros.engine.ordering import path_key
 from monoceros.engine.pacing import Pacing
@@ -14,6 +15,7 @@ from monoceros.engine.promises import Kind, Plan, Promise
 from monoceros.engine.quota import full_account, refusal
 from monoceros.engine.reservations import RESERVE_AFTER_MS
 from monoceros.engine.state import State
+from monoceros.model.resources import Resources, Totals, total
 
 
 def try_gatherer(state: State, promise: Promise, *, anywhere: bool = False) -> int:
@@ -21,7 +23,7 @@ def try_gatherer(state: State, promise: Promise, *, anywhere: bool = False) -> i
     assert gang is not None
     if not gang.demand:
         return 1
-    if not anywhere and not all(_has_room(state, hold.node, promise) for hold in promise.holds):
+    if not anywhere and not all(_has_room(state, hold) for hold in promise.holds if hold.node):
         return 1
     cost = len(gang.demand)
     outcome = placing.attempt(state, app, gang)
@@ -39,6 +41,8 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
     if gatherer:
         yield try_gatherer(state, gatherer, anywhere=True)
         yield from _let_urgent_pods_pass(state)
+        if gatherer is state.promises.gatherer and widening.is_due(state, gatherer):
+            yield from _widen(state, gatherer)
     if not state.gangs:
         return
     for app in _waiting_gangs(state):
@@ -57,15 +61,7 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
 
 def plan_when_empty(state: State, gang: Gang) -> Plan | None:
     """Nodes for every member once the pods now on them end; None if waiting could never help."""
-    plan: Plan = []
-    with state.ledger.trial() as trial:
-        for ask in placing.hardest_first(state, gang.demand):
-            node = state.fit.gathering_node(ask.needs)
-            if node is None:
-                return None
-            trial.add(ask.pod, node, (), permanent=True)
-            plan.append((ask, node))
-    return plan
+    return arranging.find_nodes_when_empty(state, gang.demand)
 
 
 def _waiting_gangs(state: State) -> list[App]:
@@ -90,21 +86,41 @@ def _gather(state: State, app: App, gang: Gang) -> bool:
     state.backlog.remove_gang(gang)
     with state.ledger.trial() as trial:
         # Nodes are not kept idle for a gang that lacks only quota.
-        if placing.find_nodes(state, trial, gang.demand):
+        if arranging.find_nodes(state, trial, gang.demand):
             plan = []
     order = min(ask.order for ask in gang.demand)
     gang.promise = promise = Promise(Kind.GATHERING, app, order, state.now_ms, plan)
     state.promises.add(promise)
+    _hold(state, promise, plan, request)
+    state.promises.short_of_quota[promise] = None
+    state.gangs_to_tend[app] = None
+    return True
+
+
+def _hold(state: State, promise: Promise, plan: Plan, quota: Resources) -> None:
+    by_node: dict[str, list[Resources]] = {}
     for ask, node in plan:
+        by_node.setdefault(node, []).append(ask.pod.request)
+    for node, requests in by_node.items():
         for other in state.promises.on_node(node):
             if other.kind is Kind.RESERVATION and not other.ask.pod.constraints.required_node:
                 drop_promise(state, other)
-        state.promises.hold(promise, node, ask.pod.request)
-    state.promises.hold(promise, "", request, app.tenancy.accounts)
-    state.promises.short_of_quota[promise] = None
+        state.promises.hold(promise, node, total(requests))
+    state.promises.hold(promise, "", quota, promise.app.tenancy.accounts)
     state.promises.make_due(promise)
-    state.gangs_to_tend[app] = None
-    return True
+
+
+def _widen(state: State, promise: Promise) -> Iterator[int]:
+    rooms: dict[str, Totals] = {}
+    yield from widening.survey(state, promise, rooms)
+    if promise is not state.promises.gatherer:
+        return
+    if more := widening.second_choices(state, promise, rooms):
+        quota = promise.gathered_quota.amount
+        state.promises.empty(promise)
+        _hold(state, promise, promise.plan + more, quota)
+    promise.since_ms = state.now_ms
+    yield len(promise.plan)
 
 
 def start_clock_if_idling(state: State) -> None:
@@ -113,28 +129,41 @@ def start_clock_if_idling(state: State) -> None:
     gang = promise.app.gang if promise else None
     if promise is None or gang is None or gang.deadline_ms:
         return
-    if len(promise.holds) > 1:
-        idling = any(
-            all(state.fit.available(hold.node).get(name, 0) > 0 for name, _ in hold.amount)
-            for hold in promise.holds[:-1]
-        )
-    else:
-        idling = all(
-            account.used.get(name, 0) < account.limit[name]
-            for account in promise.app.tenancy.limited
-            for name, _ in promise.holds[-1].amount
-            if name in account.limit
-        )
-    if idling:
+    if _idles_nodes(state, promise) or _idles_quota(state, promise):
         membership.start_clock(state, gang)
         state.gangs_to_tend[promise.app] = None
 
 
-def _has_room(state: State, node: str, promise: Promise) -> bool:
-    if not node:
-        return True
-    free = state.fit.free(node)
-    return all(free.get(name, 0) >= 0 for name, _ in promise.holds[-1].amount)
+def _idles_nodes(state: State, promise: Promise) -> bool:
+    return any(
+        all(state.fit.available(hold.node).get(name, 0) > 0 for name, _ in hold.amount)
+        for hold in promise.holds
+        if hold.node
+    )
+
+
+def _idles_quota(state: State, promise: Promise) -> bool:
+    quota, limited = promise.gathered_quota, promise.app.tenancy.limited
+    if not promise.plan:
+        return all(
+            account.used.get(name, 0) < account.limit[name]
+            for account in limited
+            for name, _ in quota.amount
+            if name in account.limit
+        )
+    # It waits for nodes, so spare quota is idle only if a pod that has a node is kept from it.
+    with state.ledger.trial() as trial:
+        trial.lift(quota)
+        return any(
+            not refusal(line.head.app, line.request) and state.fit.copies(line.head.needs) > 0
+            for account in limited
+            for line in state.backlog.waiting_on(account)
+        )
+
+
+def _has_room(state: State, hold: Hold) -> bool:
+    free = state.fit.free(hold.node)
+    return all(free.get(name, 0) >= 0 for name, _ in hold.amount)
 
 
 def _outdated(state: State, promise: Promise, gang: Gang) -> bool:
@@ -159,21 +188,23 @@ def _outranks(app: App, other: App, priority: int | None = None) -> bool:
 def _let_urgent_pods_pass(state: State) -> Iterator[int]:
     """Gathered room is kept from equal and lower priorities only."""
     for line in [line for line in state.backlog.lines.values() if not line.lanes.first().gang]:
-        while _pass(state, line):
-            yield 1
+        while cost := _pass(state, line):
+            yield cost
 
 
-def _pass(state: State, line: Line) -> bool:
+def _pass(state: State, line: Line) -> int:
+    """What it cost to place the first of the line, or 0 if it must wait."""
     gatherer = state.promises.gatherer
     if gatherer is None or not line.lanes.entries:
-        return False
+        return 0
     ask = line.head
     if not _outranks(ask.app, gatherer.app, ask.pod.priority):
-        return False
+        return 0
     with state.ledger.trial() as trial:
         for hold in gatherer.holds:
             trial.lift(hold)
         node = None if refusal(ask.app, ask.pod.request) else state.fit.choose(ask.needs)
-    if node is not None:
-        place(state, ask, node)
-    return node is not None
+    if node is None:
+        return 0
+    place(state, ask, node)
+    return len(gatherer.holds)

@@ -7,7 +7,8 @@ from monoceros.engine.lifecycle import drop_promise, requeue
 from monoceros.engine.state import State
 from monoceros.engine.transitions import FAILING, WAITING
 from monoceros.model.effects import SetStamp
-from monoceros.model.pod import GangSpec, GangStamp
+from monoceros.model.pod import GangSpec, GangStamp, Pod
+from monoceros.model.resources import excess, format_resources
 
 
 def new_gang(state: State, app: App, spec: GangSpec) -> Gang:
@@ -32,6 +33,9 @@ def join(state: State, app: App, ask: Ask) -> None:
         recall_asks(state, app)
         for other in app.asks.values():
             enlist(state, other)
+    elif pod.gang and app.gang and app.gang.started and _succeeds(app, pod):
+        begin_again(state, app, app.gang)
+        app.gang.attempt = 0  # As after a restart, so that a standby believes the next stamp.
     gang = app.gang
     if gang is None:
         return
@@ -43,10 +47,29 @@ def join(state: State, app: App, ask: Ask) -> None:
         if slots:
             message = f"The pod belongs to the task group {pod.task_group}"
             state.journal.routine_event(pod, "GangScheduling", message, "TaskGroupMatch")
+            _warn_if_larger(state, ask, slots)
     elif slots and slots.creating.pop(pod.name, None) is None:
         slots.made += 1
     else:
         gang.create_failures = 0
+
+
+def _succeeds(app: App, pod: Pod) -> bool:
+    """Whether it is the first pod of a job that is run again while the last run terminates."""
+    return not pod.node and all(ask.pod.delete_by_ms for ask in app.asks.values())
+
+
+def _warn_if_larger(state: State, ask: Ask, slots: Slots) -> None:
+    pod, group = ask.pod, slots.group
+    has_placeholders = slots.made or state.journal.options.always_placeholders
+    if has_placeholders and not pod.node and excess(pod.request, group.request):
+        message = (
+            f"The pod asks for {format_resources(pod.request)}, more than the "
+            f"{format_resources(group.request)} of a placeholder in task group {group.name}"
+        )
+        action = "TaskGroupMismatch"
+        state.journal.event(pod, "GangScheduling", message, warning=True, action=action)
+        ask.note(state.now_ms, message)
 
 
 def enlist(state: State, ask: Ask) -> Slots | None:

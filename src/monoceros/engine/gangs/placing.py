@@ -1,12 +1,10 @@
 """Placing a gang's whole minimum in one trial, then binding it."""
 
-from collections import Counter
-
 from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.binding import bind_claimed, place, unclaim
-from monoceros.engine.fit import Shape
 from monoceros.engine.gangs import membership, placeholders
-from monoceros.engine.ledger import Trial
+from monoceros.engine.gangs.arranging import find_nodes
+from monoceros.engine.ledger import Hold, Trial
 from monoceros.engine.lifecycle import drop_promise
 from monoceros.engine.parking import Lane, Obstacle, Wait
 from monoceros.engine.promises import SOFT, Plan, Promise
@@ -17,6 +15,10 @@ from monoceros.engine.transitions import BINDING, BOUND, CLAIMED
 from monoceros.model.resources import Resources, total
 
 NO_NODES = Obstacle(Wait.GANG, Wait.GANG)
+BINDING_TIME_MS = 30_000
+"""A gang that is placed just before its deadline is not cut off half-way through its binds."""
+FRUITLESS_COST = 25
+"""In operations, beyond one for each member: a failure may have taken a search."""
 
 
 def request_of(gang: Gang) -> Resources:
@@ -28,8 +30,8 @@ def try_lane(state: State, lane: Lane, gang: Gang) -> int:
     outcome = attempt(state, lane.app, gang)
     if isinstance(outcome, Obstacle):
         state.backlog.park(lane, request_of(gang), outcome)
-    else:
-        commit(state, lane.app, gang, outcome)
+        return len(demand) + (FRUITLESS_COST if outcome is NO_NODES else 0)
+    commit(state, lane.app, gang, outcome)
     return len(demand)
 
 
@@ -47,51 +49,21 @@ def attempt(state: State, app: App, gang: Gang, *, passing: bool = False) -> Pla
         return obstacle or find_nodes(state, trial, gang.demand, _own_nodes(gang)) or NO_NODES
 
 
+def own_holds(gang: Gang) -> list[Hold]:
+    vacancies = [hold for slots in gang.slots.values() for hold in slots.vacancies]
+    return gang.promise.holds + vacancies if gang.promise else vacancies
+
+
 def lift_own_holds(trial: Trial, gang: Gang) -> None:
-    for hold in gang.promise.holds if gang.promise else ():
+    for hold in own_holds(gang):
         trial.lift(hold)
-    for slots in gang.slots.values():
-        for hold in slots.vacancies:
-            trial.lift(hold)
-
-
-def hardest_first(state: State, asks: list[Ask]) -> list[Ask]:
-    """Large and choosy members first, and those that need company after those who give it."""
-    copies = {shape: state.fit.copies(shape) for shape in dict.fromkeys(a.needs for a in asks)}
-    return sorted(asks, key=lambda a: (bool(a.pod.constraints.affinity), copies[a.needs], a.order))
-
-
-def find_nodes(
-    state: State, trial: Trial, asks: list[Ask], hint: dict[Ask, str] | None = None
-) -> Plan | None:
-    fit = state.fit
-    shapes: Counter[Shape] = Counter(ask.needs for ask in asks)
-    if any(fit.copies(shape) < count for shape, count in shapes.items()):
-        return None
-    if len(shapes) > 1:
-        asks = hardest_first(state, asks)
-    start = trial.position
-    # The node policy may scatter the first members so that the last fit nowhere: then pack them.
-    strategies: list[tuple[bool, dict[Ask, str]]] = [(False, {}), (True, {})]
-    for pack, nodes in strategies + ([(False, hint)] if hint else []):
-        plan: Plan = []
-        for ask in asks:
-            node = nodes.get(ask)
-            if node is None or not fit.fits(ask.needs, node):
-                node = fit.choose(ask.needs, pack=pack)
-            if node is None:
-                break
-            trial.add(ask.pod, node, ())
-            plan.append((ask, node))
-        trial.back_to(start)
-        if len(plan) == len(asks):
-            return plan
-    return None
 
 
 def commit(state: State, app: App, gang: Gang, plan: Plan) -> None:
     membership.let_go(state, gang)
     membership.start_clock(state, gang)
+    binding_time_ms = min(BINDING_TIME_MS, gang.spec.timeout_ms)
+    gang.deadline_ms = max(gang.deadline_ms, state.now_ms + binding_time_ms)
     gang.stalled = False
     for ask, node in plan:
         place(state, ask, node, bind=False)

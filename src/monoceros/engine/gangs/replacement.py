@@ -1,8 +1,12 @@
 """Handing a placeholder's room to the member that it stood for."""
 
-from monoceros.engine.apps import App, Ask, Gang, Slots
+from collections import deque
+from itertools import chain, islice
+
+from monoceros.engine.apps import Ask, Gang, Slots
 from monoceros.engine.binding import place
-from monoceros.engine.ledger import Claim, Hold
+from monoceros.engine.fit import Shape
+from monoceros.engine.ledger import Hold
 from monoceros.engine.lifecycle import delete, dequeue
 from monoceros.engine.nominations import lift_soft_holds, nominate
 from monoceros.engine.promises import Kind
@@ -10,60 +14,128 @@ from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
 from monoceros.engine.transitions import BOUND, PENDING
 from monoceros.model.effects import Cause
-from monoceros.model.resources import excess, format_resources, total
+from monoceros.model.resources import add_to, excess, has_room, total
+
+MAX_SWAPS = 200
+"""At a time. Each swap has the gang tended again, so the rest follow."""
+MAX_POOLED = 8
 
 
-def seat_waiting(state: State, app: App, gang: Gang) -> None:
-    """Deal with every ask that has come since the gang started."""
-    gang.stalled = False
-    unseated: dict[str, list[Ask]] = {}
-    for ask in sorted(gang.waiting, key=lambda ask: ask.order):
+def seat_waiting(state: State, gang: Gang) -> int:
+    """Deal with the asks that have come since the gang started, and return what that cost."""
+    waiting = sorted(gang.waiting, key=lambda ask: ask.order)
+    names = {ask.pod.task_group for ask in waiting}
+    groups = {name: _Swaps(state, slots) for name, slots in gang.slots.items() if name in names}
+    for ask in waiting:
         if ask not in gang.waiting:
             continue
-        slots = gang.slots.get(ask.pod.task_group)
-        if slots and slots.vacancies and _take_vacancy(state, ask, slots):
+        swaps = groups.get(ask.pod.task_group)
+        if swaps and swaps.slots.vacancies and _take_vacancy(state, ask, swaps.slots):
             continue
-        if slots and not ask.pod.placeholder and not _seat_member(state, ask, slots):
-            unseated.setdefault(slots.group.name, []).append(ask)
+        if swaps and not ask.pod.placeholder and not swaps.seat(ask):
+            swaps.unseated.append(ask)
         elif ask in gang.waiting:
             del gang.waiting[ask]
             state.backlog.add(ask)
-    for name, asks in unseated.items():
-        _pool_placeholders(state, asks, gang.slots[name])
+    for swaps in groups.values():
+        swaps.pool()
     gang.stalled = bool(gang.waiting)
+    return len(waiting) // 20 + sum(swaps.cost for swaps in groups.values())
 
 
-def _seat_member(state: State, ask: Ask, slots: Slots) -> bool:
-    """False if it must wait. If no room is owed to it, it is left to ordinary scheduling."""
-    bound = _bound_placeholders(slots)
-    for placeholder in bound:
-        node = state.ledger.claims[placeholder.pod.uid].node
-        if _node_for(state, ask, [placeholder], node):
-            _swap(state, ask, slots, [placeholder], node)
-            return True
-    if bound:
-        elsewhere = _node_for(state, ask, bound[:1])
-        if elsewhere:
-            _swap(state, ask, slots, bound[:1], elsewhere)
-        return elsewhere is not None
-    if any(placeholder.state is not PENDING for placeholder in slots.placeholders):
-        return False
-    slots.owed = max(0, slots.owed - 1)
-    return True
+class _Swaps:
+    """One pass over a task group. A node that fails one member is not tried for its equals."""
 
+    def __init__(self, state: State, slots: Slots) -> None:
+        self._state = state
+        self.slots = slots
+        self.unseated: list[Ask] = []
+        self.cost = 0
+        self._left = MAX_SWAPS
+        self._on: dict[str, list[Ask]] = {}
+        """The bound placeholders, by node."""
+        self._coming = False
+        self._untried: dict[tuple[Shape, int], deque[str]] = {}
+        self._hopeless: set[tuple[Shape, int]] = set()
+        for ask in slots.placeholders:
+            if ask.state is BOUND:
+                self._on.setdefault(state.ledger.claims[ask.pod.uid].node, []).append(ask)
+            elif ask.state is not PENDING:
+                self._coming = True
 
-def _pool_placeholders(state: State, asks: list[Ask], slots: Slots) -> None:
-    """When several members are all too large, let the first use the room of those behind it."""
-    bound = _bound_placeholders(slots)
-    by_node: dict[str, list[Ask]] = {}
-    for placeholder in bound:
-        by_node.setdefault(state.ledger.claims[placeholder.pod.uid].node, []).append(placeholder)
-    for count in range(2, min(len(asks), len(bound)) + 1):
-        for node, there in by_node.items():
-            pooled = (there + [other for other in bound if other not in there])[:count]
-            if _node_for(state, asks[0], pooled, node):
-                _swap(state, asks[0], slots, pooled, node)
+    def seat(self, ask: Ask) -> bool:
+        """False if it must wait. If no room is owed to it, it is left to ordinary scheduling."""
+        if self._on:
+            return self._try(ask, 1)
+        if not self._coming:
+            self.slots.owed = max(0, self.slots.owed - 1)
+        return not self._coming
+
+    def pool(self) -> None:
+        """When several members are all too large, the first use the room of those behind them."""
+        for index, ask in enumerate(self.unseated):
+            most = min(MAX_POOLED, len(self.unseated) - index)
+            if not any(self._try(ask, count) for count in range(1, most + 1)):
                 return
+
+    def _try(self, ask: Ask, count: int) -> bool:
+        key = (ask.needs, count)
+        if not self._left or key in self._hopeless:
+            return False
+        some = self._placeholders("", count)
+        if len(some) == count and _has_quota(self._state, ask, some):
+            nodes = self._untried.get(key)
+            if nodes is None:
+                nodes = self._untried[key] = deque(self._on)
+            while nodes:
+                if nodes[0] in self._on and self._try_on(ask, nodes[0], count):
+                    return True
+                nodes.popleft()
+            if count == 1 and (elsewhere := _other_node(self._state, ask, some[0])):
+                self._swap(ask, some, elsewhere)
+                return True
+        self._hopeless.add(key)
+        return False
+
+    def _try_on(self, ask: Ask, node: str, count: int) -> bool:
+        state, placeholders = self._state, self._placeholders(node, count)
+        room = state.promises.room_later(node)
+        for placeholder in self._on[node][:count]:
+            add_to(room, placeholder.pod.request)
+        if not has_room(room, ask.pod.request) or not state.fit.could_fit_on(ask.needs, node):
+            return False
+        self.cost += 1
+        with state.ledger.trial() as trial:
+            for placeholder in placeholders:
+                trial.remove(state.ledger.claims[placeholder.pod.uid])
+            lift_soft_holds(state, trial, node)
+            trial.remove_leaving(node)
+            fits = state.fit.fits(ask.needs, node)
+        if fits:
+            self._swap(ask, placeholders, node)
+        return fits
+
+    def _placeholders(self, node: str, count: int) -> list[Ask]:
+        """Those on the node first. The others give only their quota."""
+        others = (asks for other, asks in self._on.items() if other != node)
+        return list(islice(chain(self._on.get(node, ()), chain.from_iterable(others)), count))
+
+    def _swap(self, ask: Ask, placeholders: list[Ask], node: str) -> None:
+        state = self._state
+        self._left -= 1
+        self.cost += 2
+        dequeue(state, ask)
+        promise = nominate(state, ask.app, Kind.REPLACEMENT, [(ask, node)])
+        for placeholder in placeholders:
+            its_node = state.ledger.claims[placeholder.pod.uid].node
+            self._on[its_node].remove(placeholder)
+            if not self._on[its_node]:
+                del self._on[its_node]
+            promise.awaited[placeholder.pod.uid] = placeholder.pod.request
+            self.slots.owed -= 1
+            self.slots.replaced += 1
+            delete(state, placeholder, Cause.REPLACED, f"Replaced by pod {ask.pod.name}")
+        state.promises.short_of_quota[promise] = None
 
 
 def _take_vacancy(state: State, ask: Ask, slots: Slots) -> bool:
@@ -90,44 +162,21 @@ def _vacant_node(state: State, ask: Ask, hold: Hold) -> str | None:
         return hold.node if state.fit.fits(ask.needs, hold.node) else state.fit.choose(ask.needs)
 
 
-def _bound_placeholders(slots: Slots) -> list[Ask]:
-    return [ask for ask in slots.placeholders if ask.state is BOUND]
-
-
-def _node_for(state: State, ask: Ask, placeholders: list[Ask], node: str = "") -> str | None:
-    """Whether it fits `node`, or where else it fits, once the placeholders have gone."""
-    claims: list[Claim] = [state.ledger.claims[each.pod.uid] for each in placeholders]
+def _has_quota(state: State, ask: Ask, placeholders: list[Ask]) -> bool:
+    """For the resources in which it is larger than the placeholders."""
+    claims = [state.ledger.claims[each.pod.uid] for each in placeholders]
     larger = dict(excess(ask.pod.request, total(claim.pod.request for claim in claims)))
+    if not larger or not ask.app.tenancy.limited:
+        return True
+    more = tuple(pair for pair in ask.pod.request if pair[0] in larger)
     with state.ledger.trial() as trial:
         lift_soft_holds(state, trial, "")
         for claim in claims:
             trial.remove(claim)
-        more = tuple(pair for pair in ask.pod.request if pair[0] in larger)
-        if any(account.lacking_later(more) for account in ask.app.tenancy.limited):
-            return None
-        if not node:
-            return state.fit.choose(ask.needs)
-        lift_soft_holds(state, trial, node)
-        trial.remove_leaving(node)
-        return node if state.fit.fits(ask.needs, node) else None
+        return not any(account.lacking_later(more) for account in ask.app.tenancy.limited)
 
 
-def _swap(state: State, ask: Ask, slots: Slots, placeholders: list[Ask], node: str) -> None:
-    pod, held = ask.pod, placeholders[0].pod.request
-    if excess(pod.request, held):
-        message = (
-            f"The pod asks for {format_resources(pod.request)}, more than the "
-            f"{format_resources(held)} of a placeholder in task group {slots.group.name}"
-        )
-        state.journal.event(
-            pod, "GangScheduling", message, warning=True, action="TaskGroupMismatch"
-        )
-        ask.note(state.now_ms, message)
-    dequeue(state, ask)
-    promise = nominate(state, ask.app, Kind.REPLACEMENT, [(ask, node)])
-    for placeholder in placeholders:
-        promise.awaited[placeholder.pod.uid] = placeholder.pod.request
-        slots.owed -= 1
-        slots.replaced += 1
-        delete(state, placeholder, Cause.REPLACED, f"Replaced by pod {pod.name}")
-    state.promises.short_of_quota[promise] = None
+def _other_node(state: State, ask: Ask, placeholder: Ask) -> str | None:
+    with state.ledger.trial() as trial:
+        trial.remove(state.ledger.claims[placeholder.pod.uid])
+        return state.fit.choose(ask.needs)

@@ -21,17 +21,19 @@ from monoceros.engine.transitions import (
 from monoceros.model.effects import Cause, FailPod
 
 TIMED_OUT = "Scheduling has timed out due to insufficient resources"
+ASKS_PER_OPERATION = 100
 
 
-def tend(state: State, app: App) -> None:
+def tend(state: State, app: App) -> int:
+    """Return what it cost, in operations."""
     gang = app.gang
     assert gang is not None
     if state.apps.get(app.id) is not app:
         membership.let_go(state, gang)
         state.gangs.pop(app, None)
-        return
+        return 1
     if not state.scheduling:
-        return
+        return 1
     if gang.adopted:
         _check_adoption(state, gang)
     expired = 0 < gang.deadline_ms <= state.now_ms
@@ -46,11 +48,22 @@ def tend(state: State, app: App) -> None:
         placeholders.delete_all(state, app, "Its application has no pods left")
     elif _form(state, app, gang):
         _start(state, app, gang)
-    elif expired:
+    elif expired and not _awaits_victims(gang):
         _time_out(state, app, gang)
     if app.state is not FAILING:
         membership.write_stamp(state, app, gang)
+    cost = (
+        1 + (len(app.asks) if gang.forming else len(app.asks) - app.real_asks) // ASKS_PER_OPERATION
+    )
+    if gang.started and gang.waiting and not gang.disbanded and state.journal.options.gangs:
+        cost += replacement.seat_waiting(state, gang)
     _set_timer(state, app, gang)
+    return cost
+
+
+def _awaits_victims(gang: Gang) -> bool:
+    """Pods have been evicted for it, so it is not timed out before it has had their room."""
+    return gang.promise is not None and gang.promise.kind is Kind.PREEMPTION
 
 
 def _check_adoption(state: State, gang: Gang) -> None:
@@ -68,7 +81,7 @@ def _check_adoption(state: State, gang: Gang) -> None:
 
 def _form(state: State, app: App, gang: Gang) -> bool:
     """Work towards a bound minimum, and say whether it has been reached."""
-    if gang.promise and gang.promise.kind is Kind.PREEMPTION:
+    if _awaits_victims(gang):
         return False
     demand: list[Ask] = []
     complete, has_room = True, False
@@ -166,8 +179,6 @@ def _tend_started(state: State, app: App, gang: Gang, expired: bool) -> None:
     for slots in gang.slots.values():
         if slots.owed or slots.placeholders or slots.vacated or slots.vacancies:
             _hold_what_is_owed(state, app, gang, slots)
-    if gang.waiting:
-        replacement.seat_waiting(state, app, gang)
 
 
 def _hold_what_is_owed(state: State, app: App, gang: Gang, slots: Slots) -> None:
@@ -185,10 +196,12 @@ def _hold_what_is_owed(state: State, app: App, gang: Gang, slots: Slots) -> None
 
 
 def _time_out(state: State, app: App, gang: Gang) -> None:
+    # YuniKorn tells these two apart by the case of one letter.
+    action = "PlaceholderTimeOut" if len(app.asks) > app.real_asks else "PlaceholderTimeout"
+    message = f"Application {app.id} timed out: its gang did not get its room in time"
+    announce(state, app, action, message, warning=True)
     if gang.spec.hard:
         enter(state, app, FAILING)
-        message = f"Application {app.id} has failed: its gang did not get its room in time"
-        announce(state, app, "PlaceholderTimeOut", message, warning=True)
         _fail(state, app, gang)
     else:
         gang.disbanded = True

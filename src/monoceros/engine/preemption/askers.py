@@ -170,7 +170,7 @@ def _search(state: State, searches: dict[Hashable, Search], asks: list[Ask]) -> 
             return
         if eviction := search.solve(asks):
             _carry_out(state, asks[0].app, eviction)
-        yield 5 * len(asks)
+        yield 2 * len(asks) + search.take_cost()
         if not _still_waiting(asks):
             return
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from monoceros.engine.apps import Ask
+from monoceros.engine.apps import Ask, Gang
 from monoceros.engine.fit import Shape
-from monoceros.engine.gangs.placing import hardest_first, lift_own_holds
+from monoceros.engine.gangs.arranging import hardest_first
+from monoceros.engine.gangs.placing import own_holds
 from monoceros.engine.ledger import Trial
 from monoceros.engine.preemption.laws import Rights, can_spare
 from monoceros.engine.preemption.selection import Selection
@@ -46,6 +47,8 @@ class _Prospects:
         self.ranked: Ranking[str] = Ranking()
         self.harmless: set[str] = set()
         """Nodes that cost no opted-out pod, gang or budget, and have not been used since."""
+        self.priced: set[Gang] = set()
+        """Gangs whose eviction alone clears some node. It would cost as much for any other."""
 
     def next_to_examine(self, asks: int) -> str | None:
         enough = len(self.ranked.entries) >= WINDOW + asks and len(self.harmless) >= asks
@@ -64,6 +67,12 @@ class Search:
         self._rooms: dict[str, Totals] | None = None
         """For nodes with leaving pods or holds: the room to be had there with no eviction."""
         self._used: list[str] = []
+        self._cost_so_far = 0
+
+    def take_cost(self) -> int:
+        """The operations spent since this was last asked."""
+        cost, self._cost_so_far = self._cost_so_far, 0
+        return cost
 
     def survey(self, asks: list[Ask]) -> Iterator[int]:
         """Examine nodes one at a time, so that a long search can be spread over several steps."""
@@ -74,9 +83,9 @@ class Search:
             prospects = self._prospects_for(alike[0])
             while alike[0].shape is shape and (node := prospects.next_to_examine(len(alike))):
                 with self._state.ledger.trial() as trial:
-                    _lift_own(trial, asks)
+                    _lift_own(trial, asks, only_on=node)
                     self._examine(trial, None, alike[0], prospects, node)
-                yield 3
+                yield self.take_cost()
 
     def solve(self, asks: list[Ask]) -> Eviction | None:
         """Victims whose removal lets all of the asks run. This changes nothing."""
@@ -103,13 +112,18 @@ class Search:
             probe = self._examine(trial, selection, ask, prospects, node)
             if probe and ranked.first() == node:
                 selection.adopt(probe)
-                # What these victims leave over may be all that the next ask needs.
-                ranked.put(node, (Cost(), node))
-                prospects.harmless.discard(node)
-                self._used.append(node)
+                self._note_cleared([node, *(claim.node for claim in probe.claims)])
                 return node
             trial.back_to(position)
         return None
+
+    def _note_cleared(self, nodes: list[str]) -> None:
+        """What victims leave over, on any node, may be all that the next ask needs."""
+        for node in dict.fromkeys(nodes):
+            self._used.append(node)
+            for prospects in self._prospects.values():
+                prospects.ranked.put(node, (Cost(), node))
+                prospects.harmless.discard(node)
 
     def _examine(
         self, trial: Trial, selection: Selection | None, ask: Ask, prospects: _Prospects, node: str
@@ -117,7 +131,10 @@ class Search:
         """Rank the node. If it can be cleared, it is left so in the trial."""
         probe = Selection(self._state, trial, self.rights, ask, after=selection)
         prospects.harmless.discard(node)
-        if not probe.clear_node(ask, node):
+        position = trial.position
+        cleared = probe.clear_node(ask, node, () if selection else prospects.priced)
+        self._cost_so_far += 3 + probe.pods_considered // 50 + (trial.position - position) // 8
+        if not cleared:
             prospects.ranked.drop(node)
             if not probe.had_candidates and self._exposed and not selection:
                 self._exposed.discard(node)
@@ -126,6 +143,8 @@ class Search:
         prospects.ranked.put(node, (cost, node))
         if not cost.harmful:
             prospects.harmless.add(node)
+        if len(probe.own_victims) == 1 and (gang := probe.own_victims[0].gang):
+            prospects.priced.add(gang)
         return probe
 
     def _cost(self, probe: Selection) -> Cost:
@@ -176,9 +195,12 @@ class Search:
         return self._anywhere
 
 
-def _lift_own(trial: Trial, asks: list[Ask]) -> None:
-    ask = asks[0]
-    for hold in ask.promise.holds if ask.promise else ():
-        trial.lift(hold)
-    if ask.app.gang and ask.app.gang.forming:
-        lift_own_holds(trial, ask.app.gang)
+def _lift_own(trial: Trial, asks: list[Ask], only_on: str = "") -> None:
+    """With `only_on`, holds that keep nothing but room on other nodes are left as they are."""
+    ask, gang = asks[0], asks[0].app.gang
+    holds = list(ask.promise.holds) if ask.promise else []
+    if gang and gang.forming:
+        holds += own_holds(gang)
+    for hold in holds:
+        if not only_on or hold.node == only_on or hold.accounts:
+            trial.lift(hold)

@@ -1,12 +1,15 @@
 """Choosing victims inside one trial: lawful, enough, and none that is not needed."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
 from functools import partial
+from itertools import chain
 
-from monoceros.engine.apps import Ask
+from monoceros.engine.apps import Ask, Gang, Slots
+from monoceros.engine.fit import Shape
 from monoceros.engine.ledger import Claim, Trial
 from monoceros.engine.preemption.laws import Rights, can_spare, within_entitlement
-from monoceros.engine.preemption.victims import Victim, candidates, placed_count
+from monoceros.engine.preemption.victims import Spares, Victim, candidates
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
 from monoceros.engine.state import State
 from monoceros.model.resources import Totals, add_to, total
@@ -28,28 +31,30 @@ class Selection:
         self._trial = trial
         self._rights = rights
         self._asker = asker
-        self._taken: list[Victim] = list(after._taken) if after else []
-        self._inherited = len(self._taken)
+        self.own_victims: list[Victim] = []
+        self._spares: Spares = after._spares if after else Spares()
+        self._spares_taken: Counter[Slots] = after._spares_taken.copy() if after else Counter()
+        self._displaced: Totals = dict(after._displaced) if after else {}
+        """What the victims have from outside the guarantees that entitle the asker."""
         self.had_candidates = True
+        self.pods_considered = 0
         self._placed: list[tuple[Ask, Claim]] = []
+        self._placed_on: dict[str, list[tuple[Ask, Claim]]] = {}
+        self._placed_as: dict[Shape, list[tuple[Ask, Claim]]] = {}
         self._placed_total: Totals = dict(after._placed_total) if after else {}
         gatherer = state.promises.gatherer
         if gatherer and gatherer.app is not asker.app:
-            trial.lift(gatherer.holds[-1])  # Quota that is only being gathered is nobody's usage.
+            trial.lift(gatherer.gathered_quota)  # That is nobody's usage yet.
 
     @property
     def plan(self) -> Plan:
         return [(ask, claim.node) for ask, claim in self._placed]
 
     @property
-    def own_victims(self) -> list[Victim]:
-        return self._taken[self._inherited :]
-
-    @property
     def claims(self) -> list[Claim]:
         return list(dict.fromkeys(claim for victim in self.own_victims for claim in victim.claims))
 
-    def clear_node(self, ask: Ask, node: str) -> bool:
+    def clear_node(self, ask: Ask, node: str, sparing: Container[Gang] = ()) -> bool:
         """Take victims until the ask fits the node, as it will be once those leaving have left."""
         state, trial = self._state, self._trial
         trial.remove_leaving(node)
@@ -61,8 +66,10 @@ class Selection:
         if state.fit.fits(ask.needs, node):
             return True
         there = state.ledger.claims_on.get(node, {}).values()
-        victims = candidates(state, self._rights, (c for c in there if c not in trial.absent))
-        self.had_candidates = bool(victims)
+        present = (claim for claim in there if claim not in trial.absent)
+        victims = candidates(state, self._rights, present, sparing=sparing)
+        self.had_candidates = bool(victims or sparing)
+        self.pods_considered = sum(len(victim.claims) for victim in victims)
         if not self._take(ask, victims, partial(self._node_lacks, ask, node), node):
             return False
         if len(self.own_victims) > 1:
@@ -70,14 +77,18 @@ class Selection:
         return True
 
     def adopt(self, probe: "Selection") -> None:
-        self._taken += probe.own_victims
+        self.own_victims += probe.own_victims
+        self._spares_taken, self._displaced = probe._spares_taken, probe._displaced
 
     def clear_quota(self, ask: Ask, victims: Callable[[], list[Victim]]) -> bool:
         lacks = partial(self._quota_lacks, ask)
         return lacks() is None or self._take(ask, victims(), lacks, "")
 
     def place(self, ask: Ask, node: str) -> None:
-        self._placed.append((ask, self._trial.add(ask.pod, node, ask.accounts)))
+        placed = (ask, self._trial.add(ask.pod, node, ask.accounts))
+        self._placed.append(placed)
+        self._placed_on.setdefault(node, []).append(placed)
+        self._placed_as.setdefault(ask.needs, []).append(placed)
         add_to(self._placed_total, ask.pod.request)
 
     def reprieve(self) -> None:
@@ -88,19 +99,24 @@ class Selection:
     def _reprieve(self, still_fit: Callable[[set[str]], bool]) -> None:
         """Put back, most valued first, every victim that turns out not to be in the way."""
         trial = self._trial
+        whole = {victim.gang for victim in self.own_victims if victim.gang}
+        alone = {victim.claims[0] for victim in self.own_victims if not victim.gang}
+        kept: list[Victim] = []
         for victim in reversed(self.own_victims):
-            if victim.spare_of and any(t.gang is victim.ask.app.gang for t in self._taken):
+            if victim.spare_of and victim.ask.app.gang in whole:
+                kept.append(victim)
                 continue
-            others = [t for t in self._taken if t is not victim] if victim.gang else []
-            still_out = {claim for other in others for claim in other.claims}
             position = trial.position
-            back = [claim for claim in victim.claims if claim not in still_out]
+            back = [claim for claim in victim.claims if not (victim.gang and claim in alone)]
             for claim in back:
                 trial.restore(claim)
             if still_fit({claim.node for claim in back}):
-                self._taken.remove(victim)
+                self._count(victim, -1)
+                whole -= {victim.gang}
             else:
                 trial.back_to(position)
+                kept.append(victim)
+        self.own_victims = kept[::-1]
 
     def is_entitled(self) -> bool:
         return within_entitlement(self._rights, {})
@@ -123,7 +139,8 @@ class Selection:
                     barred = barred or bool(path)
                     continue
                 path.append((index, trial.position))
-                self._taken.append(victim)
+                self.own_victims.append(victim)
+                self._count(victim, +1)
                 for claim in victim.claims:
                     trial.remove(claim)
             elif path:
@@ -132,7 +149,7 @@ class Selection:
                 index, position = path.pop()
                 index = index if retry else len(victims)
                 trial.back_to(position)
-                self._taken.pop()
+                self._count(self.own_victims.pop(), -1)
             else:
                 return False
             lacking = lacks()
@@ -163,28 +180,34 @@ class Selection:
 
     def _lawful(self, victim: Victim) -> bool:
         slots = victim.spare_of
-        if slots:
-            spared = sum(taken.spare_of is slots for taken in self._taken)
-            if placed_count(slots) - spared <= slots.group.min_member:
-                return False
+        if slots and self._spares[slots] <= self._spares_taken[slots]:
+            return False
         guards = self._rights.guards.get(victim.ask.app.queue)
         if guards:
             loss = total(claim.pod.request for claim in victim.claims if self._is_present(claim))
             if not all(can_spare(queue, self._asker.pod.request, loss) for queue in guards):
                 return False
-        return self._proportionate([*self._taken, victim])
+        return self._proportionate(victim)
 
-    def _proportionate(self, victims: list[Victim]) -> bool:
+    def _proportionate(self, victim: Victim) -> bool:
         """A small guarantee may not displace a large pod. A gang counts as one of its members."""
-        for name, queue in self._rights.entitlement.items():
+        for name, amount in self._displaces(victim):
+            queue = self._rights.entitlement[name]
             unused = queue.guaranteed[name] - queue.account.staying(name)
-            unused += self._placed_total.get(name, 0)
-            for victim in victims:
-                if queue not in victim.ask.app.queue.lineage:
-                    unused -= dict(victim.ask.pod.request).get(name, 0)
-                    if unused < 0:
-                        return False
+            if self._displaced.get(name, 0) + amount > unused + self._placed_total.get(name, 0):
+                return False
         return True
+
+    def _displaces(self, victim: Victim) -> Iterator[tuple[str, int]]:
+        entitlement, lineage = self._rights.entitlement, victim.ask.app.queue.lineage
+        for name, amount in victim.ask.pod.request:
+            if name in entitlement and entitlement[name] not in lineage:
+                yield name, amount
+
+    def _count(self, victim: Victim, sign: int) -> None:
+        add_to(self._displaced, tuple(self._displaces(victim)), sign)
+        if victim.spare_of:
+            self._spares_taken[victim.spare_of] += sign
 
     def _is_present(self, claim: Claim) -> bool:
         current = self._state.ledger.claims.get(claim.pod.uid)
@@ -192,11 +215,10 @@ class Selection:
 
     def _all_fit(self, nodes: set[str]) -> bool:
         trial = self._trial
-        checked = set()
-        for ask, claim in reversed(self._placed):
-            if claim.node not in nodes and ask.needs.local and ask.needs in checked:
-                continue
-            checked.add(ask.needs)
+        # Those on the nodes that changed come first, as they are the likeliest not to.
+        nearby = (placed for node in sorted(nodes) for placed in self._placed_on.get(node, ()))
+        alike = (all_[-1:] if shape.local else all_ for shape, all_ in self._placed_as.items())
+        for ask, claim in chain(nearby, chain.from_iterable(alike)):
             position = trial.position
             trial.remove(claim)
             fits = self._state.fit.fits(ask.needs, claim.node) and not self._quota_lacks(ask)

@@ -6,7 +6,7 @@ from monoceros.engine.ordering import HIGHEST
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.preemption.eviction import evict
 from monoceros.engine.preemption.laws import Rights
-from monoceros.engine.preemption.victims import Victim, candidates, placed_count
+from monoceros.engine.preemption.victims import Spares, Victim, candidates
 from monoceros.engine.queues import Queue
 from monoceros.engine.state import State
 from monoceros.model.records import Change, Detail, Subject
@@ -93,14 +93,17 @@ def _take(state: State, leaf: Queue, target: Totals, message: str) -> Totals:
     claims = state.ledger.claims
     own = (claims[uid] for app in leaf.apps.values() for uid in app.asks if uid in claims)
     victims = candidates(state, Rights({leaf: HIGHEST}), own)
+    spares = Spares()
     for victim in sorted(victims, key=lambda victim: _order(victim, target)):
         slots = victim.spare_of
-        if slots and placed_count(slots) <= slots.group.min_member:
+        if slots and spares[slots] <= 0:
             continue
         requests = total(claim.pod.request for claim in victim.claims if not claim.leaving)
         loss = tuple(pair for pair in requests if pair[0] in target)
         if loss and all(taken.get(name, 0) + amount <= target[name] for name, amount in loss):
             add_to(taken, loss)
+            if slots:
+                spares[slots] -= 1
             evict(state, [victim], message)
     return taken
 

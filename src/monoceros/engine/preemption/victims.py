@@ -1,7 +1,7 @@
 """Candidates for eviction, in the order that they are given up."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from msgspec import Struct
 
@@ -30,7 +30,20 @@ class Victim(Struct, eq=False, gc=False):
     breaks_budget: bool = False
 
 
-def candidates(state: State, rights: Rights, claims: Iterable[Claim]) -> list[Victim]:
+class Spares(dict[Slots, int]):
+    """How many bound pods each task group has beyond its minimum, counted when first asked."""
+
+    def __missing__(self, slots: Slots) -> int:
+        bound = sum(ask.state is BOUND for ask in (*slots.members, *slots.placeholders))
+        self[slots] = bound - slots.group.min_member
+        return self[slots]
+
+
+def candidates(
+    state: State, rights: Rights, claims: Iterable[Claim], *, sparing: Container[Gang] = ()
+) -> list[Victim]:
+    """The gangs in `sparing` are not offered whole."""
+    spares = Spares()
     found: list[Victim] = []
     gangs: dict[Gang, Ask] = {}
     for claim in claims:
@@ -38,9 +51,9 @@ def candidates(state: State, rights: Rights, claims: Iterable[Claim]) -> list[Vi
         if ask is None or claim.leaving or not _exposed(ask, rights):
             continue
         slots = slots_of(ask)
-        if slots is None or placed_count(slots) > slots.group.min_member:
+        if slots is None or spares[slots] > 0:
             found.append(Victim(ask, [claim], opts_out(state, ask.pod), _leads(ask), slots))
-        if slots and ask.app.gang:
+        if slots and ask.app.gang and ask.app.gang not in sparing:
             known = gangs.get(ask.app.gang)
             if known is None or ask.order < known.order:
                 gangs[ask.app.gang] = ask
@@ -62,10 +75,6 @@ def placed_members(gang: Gang) -> list[Ask]:
     asks = [ask for slots in gang.slots.values() for ask in (*slots.members, *slots.placeholders)]
     placed = (ask for ask in asks if ask.shape is None)
     return sorted(placed, key=lambda ask: ask.order)
-
-
-def placed_count(slots: Slots) -> int:
-    return sum(ask.state is BOUND for ask in (*slots.members, *slots.placeholders))
 
 
 def opts_out(state: State, pod: Pod) -> bool:

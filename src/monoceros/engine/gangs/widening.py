@@ -1,0 +1,63 @@
+"""When the pods on a gatherer's nodes do not end, it also gathers where pods have been ending.
+
+It gives up none of its first nodes, so this never makes it start later.
+"""
+
+from collections.abc import Iterator
+
+from monoceros.engine.apps import Ask
+from monoceros.engine.promises import Plan, Promise
+from monoceros.engine.state import State
+from monoceros.model.resources import Totals, add_to, has_room
+
+PATIENCE_MS = 60_000
+_NODES_PER_OPERATION = 10
+
+
+def is_due(state: State, promise: Promise) -> bool:
+    """Its patience doubles each time, so that in the end it outlasts any pod that does end."""
+    patience_ms = max(PATIENCE_MS, promise.since_ms - promise.app.submitted_ms)
+    return bool(promise.plan) and promise.since_ms + patience_ms <= state.now_ms
+
+
+def survey(state: State, promise: Promise, rooms: dict[str, Totals]) -> Iterator[int]:
+    """Fill `rooms` with what each other node would have free, had it been gathering there."""
+    planned = {node for _, node in promise.plan}
+    for index, node in enumerate(sorted(state.fit.nodes.keys() - planned)):
+        rooms[node] = room = state.fit.available(node)
+        for claim in state.ledger.claims_on.get(node, {}).values():
+            if claim.since_ms > promise.since_ms and not claim.pod.permanent:
+                add_to(room, claim.pod.request)
+        if index % _NODES_PER_OPERATION == 0:
+            yield 1
+
+
+def second_choices(state: State, promise: Promise, rooms: dict[str, Totals]) -> Plan:
+    """Another node for every member that still lacks room, or nothing: a part would not help."""
+    plan: Plan = []
+    left = {}
+    for ask in _short_of_room(state, promise):
+        shape = ask.needs
+        if shape not in left:
+            left[shape] = list(reversed(rooms))
+        nodes = left[shape]
+        while nodes and not (
+            has_room(rooms[nodes[-1]], shape.request)
+            and state.fit.could_gather_on(shape, nodes[-1])
+        ):
+            nodes.pop()
+        if not nodes:
+            return []
+        node = nodes.pop() if ask.pod.constraints.anti_affinity else nodes[-1]
+        add_to(rooms[node], shape.request, -1)
+        plan.append((ask, node))
+    return plan
+
+
+def _short_of_room(state: State, promise: Promise) -> Iterator[Ask]:
+    rooms = {node: state.fit.available(node) for _, node in promise.plan}
+    for ask, node in promise.plan:
+        if has_room(rooms[node], ask.pod.request):
+            add_to(rooms[node], ask.pod.request, -1)
+        else:
+            yield ask
