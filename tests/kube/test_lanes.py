@@ -74,20 +74,6 @@ def test_an_outage_is_probed_by_one_write_at_a_time_and_nothing_is_lost():
     asyncio.run(story())
 
 
-def test_a_run_of_failing_writes_does_not_hold_up_one_of_another_sort():
-    async def story():
-        binds, _ = two_lanes()
-        binds.sort_of = type
-        binds.error = ApiError(504, "timed out")
-        binds.open.set()
-        binds.fill(100)
-        await until(lambda: len(binds.started) > MAX_IN_FLIGHT)
-        binds.add("later")
-        await until(lambda: "later" in binds.started)
-
-    asyncio.run(story())
-
-
 def test_a_rate_limit_allows_its_burst_and_then_paces():
     async def story():
         binds, _ = two_lanes(RateLimit(per_second=20, burst=3))

@@ -69,6 +69,24 @@ async def writing(proxy, guard=None, **options):
         watching.cancel()
 
 
+def test_placeholders_that_hang_hold_up_no_bind_and_fail_together(cluster, proxy):
+    cluster.create(pod("a"), pod("member", app="gang", annotations=gang_annotations("all", 200)))
+    proxy.delay("POST .*/pods$", 600)
+
+    async def story():
+        async with writing(proxy, timeout_s=2) as w:
+            member = w.pod("member")
+            for index in range(200):
+                w.writer.submit(CreatePlaceholder(member, member.gang.groups[0], f"tg-{index}"))
+            assert not w.writer.congested
+            answers = await w.send(Bind(w.pod("a"), "n1", 1, STAMP))
+            assert answers[0] == BindFinished(w.pod("a").uid, 1, Outcome.ACCEPTED)
+            assert len(answers) == 201
+            assert len(proxy.requests("POST .*/pods$")) < 100
+
+    asyncio.run(story())
+
+
 def test_each_outcome_of_a_bind(cluster, proxy):
     cluster.create(pod("a"), pod("b"))
 

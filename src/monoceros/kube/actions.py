@@ -1,10 +1,10 @@
-"""The first lane: binds, deletes, placeholders and reads, whose results the engine waits for."""
+"""The lane of binds, deletes and reads, whose results the engine waits for."""
 
 import asyncio
 import math
 import time
-from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeAlias, assert_never
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 from monoceros import manifests
 from monoceros.kube.calls import Calls
@@ -12,21 +12,14 @@ from monoceros.kube.errors import ApiError
 from monoceros.kube.lanes import Dispatcher, Lane, Setback
 from monoceros.kube.pods import Pods
 from monoceros.kube.preparation import PreparationError, prepare
-from monoceros.model.effects import Bind, Cause, CreatePlaceholder, DeletePod, ReadPod
-from monoceros.model.inputs import (
-    BindFinished,
-    DeleteFailed,
-    Input,
-    Outcome,
-    PlaceholderFailed,
-    PodRead,
-)
+from monoceros.model.effects import Bind, Cause, DeletePod, ReadPod
+from monoceros.model.inputs import BindFinished, DeleteFailed, Input, Outcome, PodRead
 from monoceros.model.pod import Pod
 
-Action: TypeAlias = Bind | DeletePod | CreatePlaceholder | ReadPod
+Action: TypeAlias = Bind | DeletePod | ReadPod
 
-_DECISION_LIFE_S = 10
-_ORIGINATOR_LIFE_S = 5
+DECISION_LIFE_S = 10
+"""For how long a write that the server turned away is tried again, before the engine is told."""
 _CERTAIN_OUTCOMES = {404: Outcome.GONE, 409: Outcome.CONFLICT}
 
 
@@ -38,6 +31,8 @@ class _Queued(NamedTuple):
 
 
 class Actions(Lane[_Queued]):
+    urgent = True
+
     def __init__(
         self,
         dispatcher: Dispatcher,
@@ -45,7 +40,6 @@ class Actions(Lane[_Queued]):
         pods: Pods,
         answer: Callable[[Input], None],
         now_ms: Callable[[], int],
-        style: manifests.PlaceholderStyle,
         prepare_timeout_s: float,
     ) -> None:
         super().__init__(dispatcher)
@@ -53,10 +47,8 @@ class Actions(Lane[_Queued]):
         self._pods = pods
         self._answer = answer
         self._now_ms = now_ms
-        self._style = style
         self._prepare_timeout_s = prepare_timeout_s
         self._preparing: dict[str, tuple[Bind, asyncio.Task[None]]] = {}
-        self._originators: dict[str, bytes] = {}
         self._epoch = 0
         self._withdrawal = ""
         self._unanswered = 0
@@ -98,12 +90,6 @@ class Actions(Lane[_Queued]):
             task.cancel()
             self._answer(BindFinished(uid, bind.attempt, outcome, message, preparing=True))
 
-    def sort_of(self, item: _Queued) -> Hashable:
-        """A webhook that hangs usually covers one kind of request, in some namespaces."""
-        action = item.action
-        pod = action.originator if isinstance(action, CreatePlaceholder) else action.pod
-        return type(action), pod.namespace
-
     async def send(self, item: _Queued) -> Setback | None:
         action = item.action
         if isinstance(action, ReadPod):
@@ -112,11 +98,9 @@ class Actions(Lane[_Queued]):
             self._fail(action, self._withdrawal)
             return None
         try:
-            await self._perform(action)
-        except manifests.ManifestError as error:
-            self._fail(action, str(error))
+            await (self._bind(action) if isinstance(action, Bind) else self._delete(action))
         except ApiError as error:
-            fresh = time.monotonic() - item.at_s < _DECISION_LIFE_S
+            fresh = time.monotonic() - item.at_s < DECISION_LIFE_S
             if error.transient and not error.uncertain and fresh:
                 return Setback(error)  # Nothing happened, so the decision stands.
             unknown = Outcome.UNKNOWN if error.uncertain else Outcome.REFUSED
@@ -130,32 +114,13 @@ class Actions(Lane[_Queued]):
     def _left_s(self, sent_s: float) -> float:
         return max(sent_s + self._calls.timeout_s - time.monotonic(), 0)
 
-    async def _perform(self, action: Bind | DeletePod | CreatePlaceholder) -> None:
-        match action:
-            case Bind():
-                await self._bind(action)
-            case DeletePod():
-                await self._delete(action)
-            case CreatePlaceholder():
-                await self._create_placeholder(action)
-            case _:
-                assert_never(action)
-
     def _fail(
-        self,
-        action: Bind | DeletePod | CreatePlaceholder,
-        message: str,
-        outcome: Outcome = Outcome.REFUSED,
+        self, action: Bind | DeletePod, message: str, outcome: Outcome = Outcome.REFUSED
     ) -> None:
-        match action:
-            case Bind():
-                self._answer(BindFinished(action.pod.uid, action.attempt, outcome, message))
-            case DeletePod():
-                self._answer(DeleteFailed(action.pod.uid, message))
-            case CreatePlaceholder(originator=pod):
-                self._answer(PlaceholderFailed(pod.namespace, pod.app_id, action.name, message))
-            case _:
-                assert_never(action)
+        if isinstance(action, Bind):
+            self._answer(BindFinished(action.pod.uid, action.attempt, outcome, message))
+        else:
+            self._answer(DeleteFailed(action.pod.uid, message))
 
     async def _prepare(self, bind: Bind) -> None:
         """Takes minutes when a volume is provisioned, so it holds no slot."""
@@ -207,27 +172,6 @@ class Actions(Lane[_Queued]):
             # A policy that forbids the mark must not make a pod immune to preemption.
             if error.transient:
                 raise
-
-    async def _create_placeholder(self, create: CreatePlaceholder) -> None:
-        originator = await self._originator(create.originator)
-        body = manifests.placeholder_manifest(create, originator, self._style)
-        try:
-            path = manifests.pods_path(create.originator.namespace)
-            await self._calls.write("placeholder", "POST", path, body)
-        except ApiError as error:
-            # A contended ResourceQuota answers 409 too, and so does a name that is being freed.
-            landed = "already exists" in error.message and "being deleted" not in error.message
-            if not (error.status == 409 and landed):
-                raise
-
-    async def _originator(self, pod: Pod) -> bytes:
-        """Kept for a moment, since a gang's placeholders come in a burst."""
-        document = self._originators.get(pod.uid)
-        if document is None:
-            document = self._originators[pod.uid] = await self._calls.read(manifests.pod_path(pod))
-            loop = asyncio.get_running_loop()
-            loop.call_later(_ORIGINATOR_LIFE_S, self._originators.pop, pod.uid, None)
-        return document
 
     async def _read(self, read: ReadPod) -> Setback | None:
         try:

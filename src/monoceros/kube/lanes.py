@@ -4,8 +4,6 @@ import asyncio
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Hashable
-from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from monoceros.kube.backoff import Backoff
@@ -18,7 +16,6 @@ MAX_IN_FLIGHT = 32
 _TRICKLE_S = 0.1
 _REST_S = 0.25
 _FAILURES_OF_AN_OUTAGE = 8
-_PROBE_CHOICE = 10_000
 
 
 class Setback(NamedTuple):
@@ -37,6 +34,9 @@ class Lane(ABC, Generic[T]):
     itself, since a cluster may throttle events, or lose their etcd, while binds go well.
     """
 
+    urgent = False
+    """Whether it has slots of its own, and so never waits for the lanes before it."""
+
     def __init__(self, dispatcher: "Dispatcher") -> None:
         """Lanes rank in the order in which they are made."""
         self.waiting: deque[T] = deque()
@@ -44,16 +44,11 @@ class Lane(ABC, Generic[T]):
         self.trickle_at_s = 0.0
         self._dispatcher = dispatcher
         self._failures = 0
-        self._probed: set[Hashable] = set()
         self._backoff = Backoff(first_s=2 * _REST_S, longest_s=3)
         dispatcher.lanes.append(self)
 
     @abstractmethod
     async def send(self, item: T) -> Setback | None: ...
-
-    def sort_of(self, item: T) -> Hashable:
-        """Writes of one sort tend to fail together."""
-        return None
 
     def add(self, item: T) -> None:
         self.waiting.append(item)
@@ -67,26 +62,11 @@ class Lane(ABC, Generic[T]):
     def ready(self) -> bool:
         return bool(self.waiting) and self.in_flight < (1 if self.failing else MAX_IN_FLIGHT)
 
-    def take(self) -> T:
-        """The oldest write. Probes try each sort in turn, in case only one sort fails."""
-        if not self.failing:
-            return self.waiting.popleft()
-        sorts = map(self.sort_of, islice(self.waiting, _PROBE_CHOICE))
-        index = next((i for i, sort in enumerate(sorts) if sort not in self._probed), None)
-        if index is None:
-            index = 0
-            self._probed.clear()
-        item = self.waiting[index]
-        del self.waiting[index]
-        self._probed.add(self.sort_of(item))
-        return item
-
     async def occupy_slot(self, item: T) -> None:
         setback = await self.send(item)
         if setback is None:
             self._failures = 0
             self._backoff.reset()
-            self._probed.clear()
         else:
             self._failures += 1
             probe = self.failing and self.in_flight == 1
@@ -120,7 +100,7 @@ class RateLimit:
 
 
 class Dispatcher:
-    """Starts writes. The first lane never waits for a slot that a later one holds.
+    """Starts writes. A lane never waits for a slot that a later one holds.
 
     A lane behind one that has a backlog sends only a trickle, so that it neither competes nor
     starves.
@@ -144,8 +124,9 @@ class Dispatcher:
         ahead_in_flight = 0
         backlog_ahead = False
         for lane in self.lanes:
-            if not backlog_ahead:
-                while lane.ready and ahead_in_flight + lane.in_flight < MAX_IN_FLIGHT:
+            if lane.urgent or not backlog_ahead:
+                slots = MAX_IN_FLIGHT if lane.urgent else MAX_IN_FLIGHT - ahead_in_flight
+                while lane.ready and lane.in_flight < slots:
                     if not self._start(lane):
                         break
             ahead_in_flight += lane.in_flight
@@ -166,7 +147,7 @@ class Dispatcher:
             self._pump_after(wait_s)
             return False
         lane.in_flight += 1
-        self.tasks.spawn(lane.occupy_slot(lane.take()))
+        self.tasks.spawn(lane.occupy_slot(lane.waiting.popleft()))
         return True
 
     def _pump_after(self, delay_s: float) -> None:

@@ -12,11 +12,13 @@ from monoceros.kube.client import Client
 from monoceros.kube.events import CAPACITY, Events
 from monoceros.kube.lanes import Dispatcher, RateLimit
 from monoceros.kube.patches import Patch, Patches
+from monoceros.kube.placeholders import Placeholders
 from monoceros.kube.pods import Pods
 from monoceros.kube.watch import Watch
 from monoceros.manifests import PlaceholderStyle, pod_kind
 from monoceros.model.effects import (
     Bind,
+    CreatePlaceholder,
     FailPod,
     NodeEvent,
     Nominate,
@@ -27,9 +29,11 @@ from monoceros.model.effects import (
 from monoceros.model.inputs import Input, Outcome
 from monoceros.model.pod import Pod
 
-Write: TypeAlias = Action | Patch | PodEvent | NodeEvent
+Write: TypeAlias = Action | CreatePlaceholder | Patch | PodEvent | NodeEvent
 
 _CONGESTED = 128
+_PLACEHOLDER_ALLOWANCE = 16
+"""So many times more placeholders may wait, since one decision makes a whole gang's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +64,8 @@ class Writer:
         self.counts = calls.counts
         """By kind of write and outcome."""
         self._dispatcher = dispatcher = Dispatcher(limit)
-        self._actions = Actions(
-            dispatcher, calls, pods, answer, now_ms, options.placeholders, options.prepare_timeout_s
-        )
+        self._placeholders = Placeholders(dispatcher, calls, answer, options.placeholders)
+        self._actions = Actions(dispatcher, calls, pods, answer, now_ms, options.prepare_timeout_s)
         self._patches = Patches(dispatcher, calls, pods, now_ms)
         self._conditions = Patches(dispatcher, calls, pods, now_ms)
         self._events = Events(dispatcher, calls, now_ms, options.instance, options.event_capacity)
@@ -70,12 +73,15 @@ class Writer:
     @property
     def congested(self) -> bool:
         """Whether more decisions would only wait here, growing stale."""
-        return len(self._actions.waiting) >= self._congested_at
+        return (
+            len(self._actions.waiting) >= self._congested_at
+            or len(self._placeholders.waiting) >= self._congested_at * _PLACEHOLDER_ALLOWANCE
+        )
 
     @property
     def backlog(self) -> dict[str, int]:
         """Writes waiting or in flight, by lane."""
-        names = ("actions", "patches", "conditions", "events")
+        names = ("placeholders", "actions", "patches", "conditions", "events")
         lanes = zip(names, self._dispatcher.lanes, strict=True)
         return {name: len(lane.waiting) + lane.in_flight for name, lane in lanes}
 
@@ -93,6 +99,8 @@ class Writer:
                 self._actions.submit(effect)
             case PodEvent() | NodeEvent():
                 self._events.submit(effect)
+            case CreatePlaceholder():
+                self._placeholders.submit(effect)
             case SetCondition():
                 self._conditions.submit(effect)
             case SetStamp() | Nominate() | FailPod():
@@ -110,6 +118,7 @@ class Writer:
     def withdraw(self, reason: str) -> None:
         """Fails the binds, deletes and placeholders that have not been sent."""
         self._actions.withdraw(reason)
+        self._placeholders.withdraw(reason)
 
     async def run(self) -> None:
         """Ends only by raising what a write raised unexpectedly, or the client's guard."""
