@@ -235,3 +235,10 @@ def test_years_of_a_large_application_can_still_be_recorded():
 
     assert msgspec.msgpack.encode([*checkpoint, *world.effects])
     assert world.emitted(AppSummary)[0].used_seconds["memory"] == 2**63 - 1
+
+
+def test_a_node_of_absurd_size_is_never_overfilled_and_passes_the_audit():
+    world = World()
+    world.node("n1", memory="7Ei")
+
+    assert len(world.bound(world.pods(3, memory="3Ei"))) == 1

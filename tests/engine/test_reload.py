@@ -108,3 +108,14 @@ def test_a_running_application_without_a_queue_recovers_and_is_never_failed():
 
     assert (world.queue_of(oldest), world.node_of(oldest)) == ("root.@recovery@", "n2")
     assert world.emitted(FailPod) == []
+
+
+def test_a_restart_does_not_repeat_what_a_pods_condition_already_says():
+    world = World()
+    waiting = world.pod()
+    world.wait(2)
+
+    world.crash()
+    world.wait(2)
+
+    assert (world.flagged([waiting]), len(world.events(waiting))) == ([waiting], 1)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.books import bound, metric, queues_yaml, wait_bound_count
 from tests.support.live import config_map, node, pod, stays, wait_for
+from tests.support.world import queue, queues
 
 pytestmark = pytest.mark.cluster
 
@@ -61,3 +62,28 @@ def test_a_file_replaces_the_queues_of_the_config_maps_and_reloads(cluster, tmp_
 
     file.write_text(queues_yaml(a=3))
     wait_bound_count(cluster, 3)
+
+
+def test_settings_reload_or_say_that_they_wait_for_a_restart(cluster):
+    cluster.configure(queues(queue("a")), {"service.clusterId": "first"})
+    submit(cluster, 1)
+    scheduler = cluster.start_scheduler()
+    wait_bound_count(cluster, 1)
+
+    settings = {
+        "service.clusterId": "second",
+        "event.RESTResponseSize": "2",
+        "event.maxStreams": "0",
+        "health.checkInterval": "0",
+        "monoceros.events": "verbose",
+    }
+    cluster.configure(queues(queue("a"), partition="usergroupresolver: {type: os}"), settings)
+
+    warnings = wait_for(lambda: scheduler.get("/api/v1/status")["configuration"]["warnings"])
+    assert [text.split(":")[0] for text in warnings] == ["service.clusterId", "usergroupresolver"]
+    assert scheduler.get("/ws/v1/partitions")[0]["clusterId"] == "first"
+    wait_for(lambda: len(scheduler.get("/ws/v1/events/batch")["EventRecords"]) == 2)
+    assert scheduler.fetch("/ws/v1/events/stream")[0] == 503
+    assert scheduler.fetch("/ws/v1/scheduler/healthcheck")[0] == 404
+    cluster.create(pod("later", app="job"))
+    wait_for(lambda: cluster.events("later", "PodBindSuccessful"))

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from monoceros.engine.accounts import Account
 from monoceros.engine.app_states import takes_slot
 from monoceros.engine.apps import App, Ask
+from monoceros.engine.fit.columns import saturate
 from monoceros.engine.ordering import seen_from_parent
 from monoceros.engine.promises import Kind
 from monoceros.engine.queues import Queue
@@ -24,7 +25,7 @@ def audit(state: State) -> list[str]:
     holds = [hold for on_node in ledger.holds_on.values() for hold in on_node]
     return [
         *state.fit.audit(
-            (claim.seat for claim in ledger.claims.values()),
+            [claim.seat for claim in ledger.claims.values()] + [h.seat for h in holds if h.seat],
             ((hold.node, hold.amount) for hold in holds if hold.node),
         ),
         *(fault for node in ledger.claims_on for fault in audit_node(state, node)),
@@ -40,7 +41,7 @@ def audit_node(state: State, name: str) -> Iterator[str]:
     """Its capacity is what its pods have, plus what is available; and each of those pods exists."""
     claims = state.ledger.claims_on.get(name, {})
     node = state.fit.nodes.get(name)
-    expected = dict(node.capacity) if node else {}
+    expected = {name: saturate(amount) for name, amount in node.capacity} if node else {}
     for uid, claim in claims.items():
         add_to(expected, claim.pod.request, -1)
         if uid not in state.pods or state.ledger.claims.get(uid) is not claim:

@@ -170,7 +170,8 @@ def _report(state: State, ask: Ask, why: Why, *, flag: bool) -> None:
         fallback = "WaitingForQuota" if why.account else "Waiting"
         condition = Condition(_REASONS.get(why.blocker, fallback), message)
     needs_one = flag or ask.flagged or pod.condition or why.blocker is Blocker.STORAGE
-    if needs_one and (ask.reported or condition != pod.condition):
+    told_before_restart = not ask.reported and condition == pod.condition
+    if needs_one and not told_before_restart:
         journal.effects.append(SetCondition(pod, condition))
     ask.flagged = flag
     if pod.placeholder:
@@ -179,6 +180,8 @@ def _report(state: State, ask: Ask, why: Why, *, flag: bool) -> None:
     journal.record(
         Subject.REQUEST, Change.NONE, Detail.NONE, pod.uid, ask.app.id, pod.request, message
     )
+    if told_before_restart:
+        return
     text = message[0].upper() + message[1:]
     if why.blocker is Blocker.STORAGE:
         journal.event(pod, "FailedScheduling", text, warning=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import structlog
+from msgspec.structs import replace
 
 from monoceros import logs
 from monoceros.config import (
@@ -59,6 +60,7 @@ class Configuration:
         self.failures = 0
         self._namespace = namespace
         self._file = file
+        self._resolver = ""
         self._edited: Json | None = None
         self._changed = asyncio.Event()
         self._maps = {
@@ -85,6 +87,7 @@ class Configuration:
         try:
             settings = self._read_settings()
             self._adopt(settings, _load(self._queues(settings)))
+            self._resolver = self.loaded.policy.resolver
         except ConfigError as error:
             source = f"the ConfigMaps {DEFAULTS_MAP} and {CONFIGS_MAP} in {self._namespace}"
             raise Fatal(f"cannot use {source}: {error}") from error
@@ -145,6 +148,9 @@ class Configuration:
         if settings.raw == self.settings.raw and loaded == self.loaded:
             return False
         self.reloads += 1
+        if loaded.policy.resolver != self._resolver:
+            late = Problem("the change takes effect at the next start", path="usergroupresolver")
+            settings = replace(settings, warnings=(*settings.warnings, late))
         self._adopt(settings, loaded)
         return True
 

@@ -31,6 +31,7 @@ def holders_of(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
     else:
         return ()
     resource = shortfalls[0].resource if shortfalls else PODS
+    holders = (holder for holder in holders if not shortfalls or holder[2].get(resource))
     largest = nsmallest(MAX_HOLDERS, holders, key=lambda h: (-h[2].get(resource, 0), h[0]))
     return tuple(
         Holder(name, queue, amounts.get(PODS, 0), dict(freeze(amounts)))
@@ -40,18 +41,18 @@ def holders_of(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
 
 def _account_holders(state: State, account: Account) -> Iterator[tuple[str, str, Totals]]:
     top = state.queues.by_path[account.queue or account.name]
-    queues = [queue for queue in top.subtree() if queue.claims_on or queue.account.held]
+    queues = [queue for queue in top.subtree() if queue.apps]
     for queue in queues:
         for app in islice(queue.apps.values(), MAX_APPS_VISITED // len(queues) + 1):
-            if app.placed_asks and account in app.accounts:
+            if (app.placed_asks or app.counted) and account in app.accounts:
                 used = app.account.used
                 if app.gang:
                     used = dict(total(map(freeze, (used, app.gang.account.used))))
                 yield app.id, queue.path, used
     gatherer = state.promises.gatherer
-    if gatherer and account in gatherer.holds[-1].accounts:
+    if gatherer and account in gatherer.gathered_quota.accounts:
         app = gatherer.app
-        yield f"{app.id} (reserved)", app.queue.path, dict(gatherer.holds[-1].amount)
+        yield f"{app.id} (reserved)", app.queue.path, dict(gatherer.gathered_quota.amount)
 
 
 def _node_holders(state: State, ask: Ask, node: str) -> Iterator[tuple[str, str, Totals]]:
