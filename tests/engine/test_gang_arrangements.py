@@ -73,7 +73,8 @@ def test_a_gang_that_gathers_behind_a_pod_that_never_ends_gathers_elsewhere_too(
     world.node("n1", cpu=2)
     world.pod()
     world.node("n2", cpu=2)
-    world.pod(node="n2", lasts_s=10), world.pod(node="n2", lasts_s=15)
+    world.pod(node="n2", lasts_s=10)
+    world.pod(node="n2", lasts_s=15)
     members = world.members("job", 1, cpu=2)
     world.wait(3)
     stream(world, 30)
@@ -96,3 +97,18 @@ def test_quota_is_not_kept_for_ever_by_a_gang_whose_nodes_never_come_free():
     world.wait(65)
 
     assert world.node_of(other) == "plain"
+
+
+def test_a_gang_that_can_gather_nothing_lets_another_have_a_turn():
+    world = World(queues(queue("a", maximum=2), queue("b")))
+    world.node("n1", cpu=6)
+    world.pod(cpu=2)
+    world.members("stuck", 2)
+    world.wait(3)
+    stream(world, 4, queue="b")
+    members = world.members("job", 1, cpu=4, queue="b")
+    stream(world, 60, queue="b")
+
+    world.wait(90)
+
+    assert world.bound(members) == members

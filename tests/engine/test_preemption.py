@@ -342,9 +342,9 @@ def test_quota_preemption_never_overshoots_and_is_cancelled_by_falling_usage():
 def test_a_victims_successor_cannot_take_the_port_that_was_cleared():
     world = cluster(SPARE_AND_PROD, 8)
     port = Constraints(host_ports=(HostPort(80),))
-    holder = world.pod(queue="spare", constraints=port, grace_ms=1000)
-    fill(world, 1, "spare", cpu=3), fill(world, 1, "spare", cpu=4, priority=9)
-    world.api.patch_pod(holder, allow_preemption=False)
+    world.pod(queue="spare", constraints=port, grace_ms=1000)
+    fill(world, 1, "spare", cpu=3)
+    fill(world, 1, "spare", cpu=4, priority=9)
     prod = world.pod(queue="prod", cpu=2, constraints=port)
     world.wait(31)
     successor = world.pod(queue="spare", constraints=port)

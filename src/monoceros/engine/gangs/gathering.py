@@ -17,6 +17,8 @@ from monoceros.engine.reservations import RESERVE_AFTER_MS
 from monoceros.engine.state import State
 from monoceros.model.resources import Resources, Totals, total
 
+MAX_SUCCESSORS = 10
+
 
 def try_gatherer(state: State, promise: Promise, *, anywhere: bool = False) -> int:
     app, gang = promise.app, promise.app.gang
@@ -42,7 +44,7 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
         yield try_gatherer(state, gatherer, anywhere=True)
         yield from _let_urgent_pods_pass(state)
         if gatherer is state.promises.gatherer and widening.is_due(state, gatherer):
-            yield from _widen(state, gatherer)
+            yield from _reconsider(state, gatherer)
     if not state.gangs:
         return
     for app in _waiting_gangs(state):
@@ -110,17 +112,41 @@ def _hold(state: State, promise: Promise, plan: Plan, quota: Resources) -> None:
     state.promises.make_due(promise)
 
 
-def _widen(state: State, promise: Promise) -> Iterator[int]:
+def _reconsider(state: State, promise: Promise) -> Iterator[int]:
+    """It has waited long: let it gather on more nodes, or else let another gang have a turn."""
     rooms: dict[str, Totals] = {}
-    yield from widening.survey(state, promise, rooms)
+    if promise.plan:
+        yield from widening.survey(state, promise, rooms)
     if promise is not state.promises.gatherer:
         return
+    since_ms, promise.since_ms = promise.since_ms, state.now_ms
     if more := widening.second_choices(state, promise, rooms):
         quota = promise.gathered_quota.amount
         state.promises.empty(promise)
         _hold(state, promise, promise.plan + more, quota)
-    promise.since_ms = state.now_ms
-    yield len(promise.plan)
+        yield len(promise.plan)
+    elif promise.app.gang and not promise.app.gang.deadline_ms:
+        # It has gathered nothing, so no timeout will ever end its turn.
+        for app in _waiting_gangs(state)[:MAX_SUCCESSORS]:
+            gang = app.gang
+            if promise is state.promises.gatherer and gang and gang.lane and gang.lane.line:
+                if _is_overtaken_elsewhere(state, app, gang, promise, since_ms):
+                    _gather(state, app, gang)
+                yield len(gang.demand)
+
+
+def _is_overtaken_elsewhere(
+    state: State, app: App, gang: Gang, gatherer: Promise, since_ms: int
+) -> bool:
+    """Whether newer pods keep taking room that it needs and that the gatherer does not."""
+    if refusal(app, placing.request_of(gang)):
+        started = (other.started_ms > since_ms for other in app.queue.apps.values())
+        return app.queue is not gatherer.app.queue and any(started)
+    nodes = {node for _, node in plan_when_empty(state, gang) or ()}
+    claims = (claim for node in nodes for claim in state.ledger.claims_on.get(node, {}).values())
+    return nodes.isdisjoint(node for _, node in gatherer.plan) and any(
+        claim.since_ms > since_ms for claim in claims
+    )
 
 
 def start_clock_if_idling(state: State) -> None:

@@ -5,7 +5,7 @@ import hashlib
 import re
 
 from monoceros.engine.apps import App, Ask, Gang, Slots
-from monoceros.engine.gangs.membership import announce
+from monoceros.engine.gangs.membership import announce, start_clock
 from monoceros.engine.lifecycle import delete
 from monoceros.engine.state import State
 from monoceros.engine.timers import backoff_ms
@@ -47,6 +47,7 @@ def on_failed(state: State, failed: PlaceholderFailed) -> None:
         if slots.creating.pop(failed.name, None) is None:
             continue
         slots.made -= 1
+        start_clock(state, gang)  # If they can never be made, its style must apply in the end.
         if not gang.create_failures or gang.create_after_ms <= state.now_ms:
             gang.create_failures += 1
             gang.create_after_ms = state.now_ms + backoff_ms(gang.create_failures)

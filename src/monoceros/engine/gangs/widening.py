@@ -17,7 +17,7 @@ _NODES_PER_OPERATION = 10
 def is_due(state: State, promise: Promise) -> bool:
     """Its patience doubles each time, so that in the end it outlasts any pod that does end."""
     patience_ms = max(PATIENCE_MS, promise.since_ms - promise.app.submitted_ms)
-    return bool(promise.plan) and promise.since_ms + patience_ms <= state.now_ms
+    return promise.since_ms + patience_ms <= state.now_ms
 
 
 def survey(state: State, promise: Promise, rooms: dict[str, Totals]) -> Iterator[int]:

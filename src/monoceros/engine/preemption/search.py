@@ -42,13 +42,21 @@ class Eviction(NamedTuple):
 class _Prospects:
     """The nodes for one shape. A cost is only a guide: it is worked out again before it is used."""
 
-    def __init__(self, unexamined: Iterator[str]) -> None:
+    def __init__(self, unexamined: Iterator[str], noted: int) -> None:
+        self._noted = noted
         self.unexamined = unexamined
         self.ranked: Ranking[str] = Ranking()
         self.harmless: set[str] = set()
         """Nodes that cost no opted-out pod, gang or budget, and have not been used since."""
         self.priced: set[Gang] = set()
         """Gangs whose eviction alone clears some node. It would cost as much for any other."""
+
+    def note(self, cleared: list[str]) -> None:
+        """What victims leave over, on any node, may be all that the next ask needs."""
+        for node in cleared[self._noted :]:
+            self.ranked.put(node, (Cost(), node))
+            self.harmless.discard(node)
+        self._noted = len(cleared)
 
     def next_to_examine(self, asks: int) -> str | None:
         enough = len(self.ranked.entries) >= WINDOW + asks and len(self.harmless) >= asks
@@ -67,6 +75,8 @@ class Search:
         self._rooms: dict[str, Totals] | None = None
         """For nodes with leaving pods or holds: the room to be had there with no eviction."""
         self._used: list[str] = []
+        self._cleared: list[str] = []
+        """Each node that victims have been taken from, in order."""
         self._cost_so_far = 0
 
     def take_cost(self) -> int:
@@ -112,18 +122,12 @@ class Search:
             probe = self._examine(trial, selection, ask, prospects, node)
             if probe and ranked.first() == node:
                 selection.adopt(probe)
-                self._note_cleared([node, *(claim.node for claim in probe.claims)])
+                cleared = dict.fromkeys([node, *(claim.node for claim in probe.claims)])
+                self._used += cleared
+                self._cleared += cleared
                 return node
             trial.back_to(position)
         return None
-
-    def _note_cleared(self, nodes: list[str]) -> None:
-        """What victims leave over, on any node, may be all that the next ask needs."""
-        for node in dict.fromkeys(nodes):
-            self._used.append(node)
-            for prospects in self._prospects.values():
-                prospects.ranked.put(node, (Cost(), node))
-                prospects.harmless.discard(node)
 
     def _examine(
         self, trial: Trial, selection: Selection | None, ask: Ask, prospects: _Prospects, node: str
@@ -161,7 +165,9 @@ class Search:
     def _prospects_for(self, ask: Ask) -> _Prospects:
         known = self._prospects.get(ask.needs)
         if known is None:
-            known = self._prospects[ask.needs] = _Prospects(self._nodes_worth_examining(ask))
+            nodes = self._nodes_worth_examining(ask)
+            known = self._prospects[ask.needs] = _Prospects(nodes, len(self._cleared))
+        known.note(self._cleared)
         return known
 
     def _nodes_worth_examining(self, ask: Ask) -> Iterator[str]:

@@ -31,6 +31,7 @@ class Selection:
         self._trial = trial
         self._rights = rights
         self._asker = asker
+        self._earlier_victims: list[Victim] = after.own_victims if after else []
         self.own_victims: list[Victim] = []
         self._spares: Spares = after._spares if after else Spares()
         self._spares_taken: Counter[Slots] = after._spares_taken.copy() if after else Counter()
@@ -100,7 +101,8 @@ class Selection:
         """Put back, most valued first, every victim that turns out not to be in the way."""
         trial = self._trial
         whole = {victim.gang for victim in self.own_victims if victim.gang}
-        alone = {victim.claims[0] for victim in self.own_victims if not victim.gang}
+        taken = chain(self._earlier_victims, self.own_victims) if whole else ()
+        alone = {victim.claims[0] for victim in taken if not victim.gang}
         kept: list[Victim] = []
         for victim in reversed(self.own_victims):
             if victim.spare_of and victim.ask.app.gang in whole:
