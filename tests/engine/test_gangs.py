@@ -435,3 +435,20 @@ def test_a_gang_placed_just_before_its_deadline_has_time_to_bind():
     world.settle()
 
     assert (world.bound(members), world.app_state("job")) == (members, "Running")
+
+
+@pytest.mark.parametrize("placeholder_is_gone", [False, True])
+def test_a_restart_during_a_replacement_does_not_lose_the_room(placeholder_is_gone):
+    world = held()
+    rival = world.pod(priority=100)
+    world.link.holding = (DeletePod,)
+    second = member(world)
+    doomed = world.link.held[0].pod.uid
+    world.api.patch_pod(doomed, delete_by_ms=world.now_ms + 1000)
+    if placeholder_is_gone:
+        world.api.remove_pod(doomed)
+
+    world.crash()
+    world.wait(2)
+
+    assert (world.bound([second, rival]), len(world.placeholders())) == ([second], 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from monoceros.engine import allocate, binding, intake, nominations, surroundings
+from monoceros.engine import allocate, binding, intake, resumption, surroundings
 from monoceros.engine.app_states import follow_asks
 from monoceros.engine.checkpoints import restore, save
 from monoceros.engine.gangs import placeholders, tending
@@ -108,7 +108,7 @@ class Engine:
         pod = state.startup.take()
         if pod is None:
             state.startup.finish(state.deferred)
-            nominations.resume(state)
+            resumption.resume(state)
         else:
             intake.admit_new(state, pod)
         return 1
@@ -153,7 +153,7 @@ class Engine:
         if mode is Mode.SCHEDULING:
             intake.readmit_unannounced(state)
             state.gangs_to_tend.update(state.gangs)
-            nominations.resume(state)
+            resumption.resume(state)
 
     def _retry_delete_later(self, uid: str) -> None:
         state = self.state

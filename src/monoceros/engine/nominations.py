@@ -1,16 +1,13 @@
 """Room and quota held for asks while the pods in their way stop."""
 
-from collections import Counter
-
-from monoceros.engine.apps import App, Ask, Gang
+from monoceros.engine.apps import App, Ask
 from monoceros.engine.binding import place
 from monoceros.engine.gangs import arranging, placing
 from monoceros.engine.ledger import Trial
 from monoceros.engine.lifecycle import dequeue, drop_promise, move
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
-from monoceros.engine.quota import full_account
 from monoceros.engine.state import State
-from monoceros.engine.transitions import NOMINATED, PENDING
+from monoceros.engine.transitions import NOMINATED
 from monoceros.model.resources import Resources, excess, has_room, total
 
 
@@ -34,29 +31,6 @@ def nominate(
     if app.tenancy.limited:
         state.promises.short_of_quota[promise] = None
     return promise
-
-
-def resume(state: State) -> None:
-    """On taking the lead: keep holding the room that was cleared for somebody."""
-    if not (state.scheduling and state.startup.done):
-        return
-    plans: dict[App, Plan] = {}
-    for ask in state.asks.values():
-        if ask.pod.nominated_node and ask.state is PENDING:
-            plans.setdefault(ask.app, []).append((ask, ask.pod.nominated_node))
-    for app, plan in plans.items():
-        if full_account(app):
-            continue
-        if not (app.gang and app.gang.forming):
-            for pair in plan:
-                state.promises.make_due(nominate(state, app, Kind.PREEMPTION, [pair]))
-        elif _is_minimum(app.gang, plan):
-            state.promises.make_due(nominate(state, app, Kind.PREEMPTION, plan, whole_gang=True))
-
-
-def _is_minimum(gang: Gang, plan: Plan) -> bool:
-    wanted = {name: slots.group.min_member for name, slots in gang.slots.items()}
-    return Counter(ask.pod.task_group for ask, _ in plan) == wanted
 
 
 def try_nominees(state: State, promise: Promise) -> None:
