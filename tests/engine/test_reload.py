@@ -119,3 +119,15 @@ def test_a_restart_does_not_repeat_what_a_pods_condition_already_says():
     world.wait(2)
 
     assert (world.flagged([waiting]), len(world.events(waiting))) == ([waiting], 1)
+
+
+def test_a_running_application_that_lost_its_queue_stays_out_of_the_default_one():
+    world = busy()
+    world.reload(queues(queue("default")))
+    stamped = world.pod(queue="missing")
+    plain, labelled = world.pod(queue="", node="n1"), world.pod(queue="gone", node="n1")
+
+    world.crash()
+
+    assert {world.queue_of(name) for name in ("first", labelled)} == {"root.@recovery@"}
+    assert {world.queue_of(name) for name in (stamped, plain)} == {"root.default"}

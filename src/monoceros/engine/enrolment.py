@@ -130,7 +130,10 @@ def _choose_queue(state: State, pod: Pod, known: KnownGroups) -> Queue:
         return state.queues.create(stamp.queue)
     if known.error:
         raise PlacementError(f"the groups of user {pod.user} are not known: {known.error}")
-    return state.queues.create(place(state.policy.rules, state.queues, applicant))
+    # One that ran in a queue of its own must not take the room of those in `root.default`.
+    displaced = bool(stamp or (pod.node and pod.queue))
+    path = place(state.policy.rules, state.queues, applicant, or_default=not displaced)
+    return state.queues.create(path)
 
 
 def _reject(state: State, pod: Pod, known: KnownGroups, message: str, detail: str = "") -> None:

@@ -32,7 +32,9 @@ class Applicant(NamedTuple):
     tags: dict[str, str]
 
 
-def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str:
+def place(
+    rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant, *, or_default: bool = True
+) -> str:
     """The path of a leaf that the applicant may use, and that may have to be created."""
     passed_over = []
     for rule in rules:
@@ -44,7 +46,7 @@ def place(rules: tuple[Rule, ...], tree: QueueTree, applicant: Applicant) -> str
         else:
             _check_creation(path, tree)
             return path
-    if DEFAULT_QUEUE in tree.by_path:
+    if or_default and DEFAULT_QUEUE in tree.by_path:
         if not (objection := _objection(DEFAULT_QUEUE, tree, applicant)):
             return DEFAULT_QUEUE
         passed_over.append(objection)
