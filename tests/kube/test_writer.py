@@ -69,20 +69,28 @@ async def writing(proxy, guard=None, **options):
         watching.cancel()
 
 
-def test_placeholders_that_hang_hold_up_no_bind_and_fail_together(cluster, proxy):
+def test_placeholders_that_time_out_fail_together_and_hold_up_no_bind(cluster, proxy):
     cluster.create(pod("a"), pod("member", app="gang", annotations=gang_annotations("all", 200)))
-    proxy.delay("POST .*/pods$", 600)
+    outage = proxy.refuse("POST .*/pods$", 504)
 
     async def story():
-        async with writing(proxy, timeout_s=2) as w:
+        async with writing(proxy, timeout_s=600) as w:
             member = w.pod("member")
-            for index in range(200):
-                w.writer.submit(CreatePlaceholder(member, member.gang.groups[0], f"tg-{index}"))
+            creates = [
+                CreatePlaceholder(member, member.gang.groups[0], f"tg-{index}")
+                for index in range(200)
+            ]
+            assert len(await w.send(*creates)) == 200
+            assert outage.hits < 100
+
+            outage.end()
+            proxy.delay("POST .*/pods$", 600)
+            w.answers.clear()
+            for effect in (*creates, Bind(w.pod("a"), "n1", 1, STAMP)):
+                w.writer.submit(effect)
             assert not w.writer.congested
-            answers = await w.send(Bind(w.pod("a"), "n1", 1, STAMP))
-            assert answers[0] == BindFinished(w.pod("a").uid, 1, Outcome.ACCEPTED)
-            assert len(answers) == 201
-            assert len(proxy.requests("POST .*/pods$")) < 100
+            [answer] = await until(lambda: w.answers)
+            assert answer.outcome is Outcome.ACCEPTED
 
     asyncio.run(story())
 

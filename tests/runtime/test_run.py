@@ -74,6 +74,20 @@ def test_amounts_up_to_64_bits_neither_wrap_nor_stop_other_pods(cluster):
     assert metric(scheduler, "monoceros_binding") == 1
 
 
+def test_reservations_can_be_turned_off(cluster):
+    def reserved(scheduler):
+        return any(each["isReserved"] for each in scheduler.get(f"{PARTITION}/nodes"))
+
+    cluster.create(node("n1", cpu=4), node("n2", cpu=4), pod("large", cpu=4))
+    cluster.create(pod("a", cpu=2, nodeName="n1"), pod("b", cpu=2, nodeName="n2"))
+    without = cluster.start_scheduler(environment={"DISABLE_RESERVATION": "true"}, wait=False)
+    usual = cluster.start_scheduler()
+    without.wait_ready()
+
+    wait_for(lambda: reserved(usual))
+    stays(lambda: not reserved(without), for_s=0.5)
+
+
 def test_killed_with_binds_in_flight_it_overfills_nothing(cluster, proxy):
     cluster.create(*(node(f"n{index}", cpu=10) for index in range(6)))
     cluster.create(*(pod(f"p{index}", app=f"app{index % 7}") for index in range(80)))
