@@ -4,6 +4,8 @@ VENV ?= .venv
 PYTHON ?= $(shell for name in python3 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$name && break; done)
+# Each worker starts a control plane of its own.
+WORKERS ?= 2
 BIN := $(VENV)/bin
 # Byte-compiling every module takes longer than the rest of the installation, so only those that
 # get imported are compiled. They must then be cached, even in images that turn that off.
@@ -21,7 +23,7 @@ demo: $(VENV)/.installed ## Tour the scheduler on a local control plane
 	@$(BIN)/monoceros demo $(ARGS)
 
 test: setup ## Run the tests; ARGS goes to pytest
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 test-spark: setup ## Run a real spark-submit through the webhook; needs Java
 	$(INSTALL) pyspark
