@@ -247,6 +247,19 @@ def test_a_gangs_spare_members_go_before_the_gang():
     assert (settled(world, "prod"), sorted(world.evicted)) == ([2], members[2:])
 
 
+def test_a_gang_half_evicted_at_a_crash_still_goes_whole():
+    world = cluster()
+    members = world.members("job", 4, queue="spare")
+    world.link.holding = (DeletePod,)
+    world.pod(queue="prod")
+    world.wait(31)
+    world.api.perform(world.link.held[0])
+
+    world.crash()
+
+    assert (settled(world, "prod"), world.bound(members)) == ([1], [])
+
+
 def test_an_evicted_gang_comes_back_whole_or_not_at_all():
     world = cluster()
     world.members("job", 4, queue="spare")

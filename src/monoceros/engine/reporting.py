@@ -121,6 +121,7 @@ def _review_cohort(
     if why.blocker in NEEDS_NODES and cohort.together:
         heappush(candidates, _candidate(head, rank, tuple(asks), why))
     elif why.blocker not in NEEDS_NODES or (gang and gang.forming) or _has_its_node(head):
+        asks.sort(key=attrgetter("order"))  # A replay must write them in the same order.
         yield from _report_all(state, tuple(asks), why, flag=False)
     else:
         for index, ask in enumerate(asks):

@@ -1,9 +1,11 @@
-"""On taking the lead: holding again the room that the last leader had made for somebody."""
+"""On taking the lead: carrying on with the evictions and replacements that were under way."""
 
 from collections import Counter
 
 from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.nominations import nominate
+from monoceros.engine.preemption.eviction import evict_gang
+from monoceros.engine.preemption.victims import placed_members
 from monoceros.engine.promises import Kind, Plan
 from monoceros.engine.quota import full_account, refusal
 from monoceros.engine.state import State
@@ -15,6 +17,8 @@ def resume(state: State) -> None:
         return
     _resume_preemptions(state)
     for app in state.gangs:
+        if app.gang and app.gang.started and _is_half_evicted(app, app.gang):
+            evict_gang(state, app, app.gang, "Preempted with the rest of its gang")
         if app.gang and app.gang.started and state.now_ms < app.gang.deadline_ms:
             for slots in app.gang.slots.values():
                 _resume_replacements(state, app, slots)
@@ -33,6 +37,17 @@ def _resume_preemptions(state: State) -> None:
                 _hold(state, ask, node)
         elif _is_minimum(app.gang, plan):
             state.promises.make_due(nominate(state, app, Kind.PREEMPTION, plan, whole_gang=True))
+
+
+def _is_half_evicted(app: App, gang: Gang) -> bool:
+    """Whether evictions still under way have taken a task group below its minimum."""
+    pods = (ask.pod for ask in app.asks.values())
+    evicted = Counter(pod.task_group for pod in pods if pod.preempted and pod.delete_by_ms)
+    bound = Counter(ask.pod.task_group for ask in placed_members(gang))
+    return any(
+        0 < slots.group.min_member - bound[name] <= evicted[name]
+        for name, slots in gang.slots.items()
+    )
 
 
 def _is_minimum(gang: Gang, plan: Plan) -> bool:

@@ -12,17 +12,18 @@ class Startup:
         self.stamps: dict[tuple[str, str], Stamp | None] = {}
         """For each application with a bound pod: what its stamps say, if it has any."""
         self.finished_attempts: set[tuple[str, str, str]] = set()
-        """Gangs with a member that has run to its end: namespace, id and attempt."""
+        """Gangs that an ended or ending member shows to have run: namespace, id and attempt."""
         self._by_age: dict[tuple[bool, int], list[str]] = {}
         self._ages: list[tuple[bool, int]] = []
         self._sorted = True
         self._batch: list[str] = []
 
     def add(self, pod: Pod) -> None:
+        gang = pod.stamp.gang if pod.stamp and pod.node and not pod.placeholder else None
+        if gang and (pod.finished or (pod.delete_by_ms and gang.started)):
+            self.finished_attempts.add((pod.namespace, pod.app_id, gang.attempt))
         if pod.finished:
             self.pods.pop(pod.uid, None)
-            if pod.stamp and pod.stamp.gang and pod.node and not pod.placeholder:
-                self.finished_attempts.add((pod.namespace, pod.app_id, pod.stamp.gang.attempt))
             return
         if pod.uid not in self.pods:
             age = (pod.placeholder, pod.created_ms)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from monoceros.engine.apps import Ask
+from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.gangs.membership import announce, begin_again
 from monoceros.engine.lifecycle import delete, slots_of
 from monoceros.engine.preemption.victims import Victim, budgets_of, placed_members
@@ -13,14 +13,17 @@ from monoceros.model.records import Change, Detail, Subject
 
 def evict(state: State, victims: list[Victim], message: str) -> None:
     for victim in victims:
-        app = victim.ask.app
-        if victim.gang is None:
+        if victim.gang:
+            evict_gang(state, victim.ask.app, victim.gang, message)
+        else:
             _evict_pod(state, victim.ask, message)
-            continue
-        announce(state, app, "GangPreempted", f"The whole gang is evicted. {message}", warning=True)
-        for member in placed_members(victim.gang):
-            _evict_pod(state, member, message)
-        begin_again(state, app, victim.gang)
+
+
+def evict_gang(state: State, app: App, gang: Gang, message: str) -> None:
+    announce(state, app, "GangPreempted", f"The whole gang is evicted. {message}", warning=True)
+    for member in placed_members(gang):
+        _evict_pod(state, member, message)
+    begin_again(state, app, gang)
 
 
 def _evict_pod(state: State, ask: Ask, message: str) -> None:
