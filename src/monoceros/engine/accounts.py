@@ -1,6 +1,5 @@
 """What a queue, an application, a user or a group is using, and how much it may."""
 
-from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -73,10 +72,3 @@ class Account(Struct, eq=False, gc=False):
 
     def __str__(self) -> str:
         return f"{self.owner} {self.name}" + (f" in {self.queue}" if self.queue else "")
-
-
-def first_short(accounts: Iterable[Account], request: Resources) -> Account | None:
-    for account in accounts:
-        if not account.covers(request):
-            return account
-    return None

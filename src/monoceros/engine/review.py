@@ -7,7 +7,6 @@ Its parts are generators that yield what each piece cost. Anything may change be
 from collections.abc import Iterator
 
 from monoceros.engine import reporting, reservations, shadow
-from monoceros.engine.fit import Shape
 from monoceros.engine.gangs import gathering
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.parking import Line
@@ -28,7 +27,6 @@ class Reviewer:
         self._pacing = Pacing()
         self._running: Iterator[int] | None = None
         self._seen_changes = -1
-        self._reported_changes = -1
         self._next_ms = 0
         self._next_report_ms = 0
         self._next_sweep_ms = 0
@@ -100,8 +98,7 @@ def is_overlooked(state: State, line: Line) -> bool:
     if line.is_open or not line.lanes.entries or line.lanes.first().gang:
         return False
     ask = line.head
-    shape: Shape = ask.needs
-    return not refusal(ask.app, line.request) and state.fit.choose(shape) is not None
+    return not refusal(ask.app, line.request) and state.fit.choose(ask.needs) is not None
 
 
 def _sweep(state: State) -> Iterator[int]:
