@@ -352,6 +352,20 @@ def test_a_restart_leaves_a_running_gang_alone(after_s):
     assert world.emitted(CreatePlaceholder) == []
 
 
+def test_placeholders_that_outlive_their_job_and_a_restart_use_its_quota_until_they_go():
+    world = held()
+    world.finish(world.first)
+
+    world.link.holding = (DeletePod,)
+    world.restart()
+    world.settle()
+    assert world.cores("a") == 4
+    world.link.flush()
+    world.wait(31)
+
+    assert (world.cores("a"), world.placeholders(), world.state.apps) == (0, [], {})
+
+
 def test_a_running_gang_made_by_yunikorn_is_adopted():
     world = held()
     for uid in list(world.api.pods):

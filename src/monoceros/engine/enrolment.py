@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.app_states import remember_app
 from monoceros.engine.apps import App, EndedApp
@@ -14,7 +16,7 @@ from monoceros.engine.transitions import OPENED, REJECTED
 from monoceros.model.effects import FailPod
 from monoceros.model.explanation import Blocker
 from monoceros.model.inputs import GroupsResolved
-from monoceros.model.pod import GangSpec, Pod, Stamp
+from monoceros.model.pod import NOBODY, GangSpec, Pod, Stamp
 from monoceros.model.records import Change, Detail, Subject
 from monoceros.model.resources import Totals, add_to, format_resources, freeze
 
@@ -64,10 +66,30 @@ def open_app(state: State, pod: Pod, known: KnownGroups) -> App | None:
         _reject(state, pod, known, f"application {pod.app_id} is rejected: {fault}")
         state.timers.set(Timer.TIDY, "", state.now_ms)
         return None
+    return add_app(state, _unique_id(state, pod), pod, known.groups, queue)
+
+
+def app_of_leftover(state: State, placeholder: Pod) -> App | None:
+    """After a restart, a placeholder that has outlived its job still uses that job's quota.
+
+    It cannot say who the user was, so its application has a name that no real pod will join.
+    """
+    stamp = placeholder.stamp
+    if stamp is None or not placeholder.node:
+        return None
+    pod = replace(placeholder, app_id=f"{placeholder.app_id}@ended", user=NOBODY)
+    known = state.app_named.get((pod.namespace, pod.app_id))
+    queue = state.queues.by_path.get(stamp.queue)
+    if known or queue is None:
+        return known
+    return add_app(state, _unique_id(state, pod), pod, (), queue)
+
+
+def _unique_id(state: State, pod: Pod) -> str:
     app_id = pod.app_id
     while app_id in state.apps:
         app_id += f"@{pod.namespace}"
-    return add_app(state, app_id, pod, known.groups, queue)
+    return app_id
 
 
 def add_app(state: State, app_id: str, pod: Pod, groups: tuple[str, ...], queue: Queue) -> App:

@@ -4,7 +4,7 @@ from monoceros.engine import shadow
 from monoceros.engine.apps import App, Ask, EndedPod
 from monoceros.engine.binding import mark_bound
 from monoceros.engine.charging import recharge
-from monoceros.engine.enrolment import groups_of, learn_groups, open_app
+from monoceros.engine.enrolment import app_of_leftover, groups_of, learn_groups, open_app
 from monoceros.engine.gangs import membership
 from monoceros.engine.lifecycle import (
     dismiss,
@@ -130,7 +130,10 @@ def _admit(state: State, pod: Pod, *, patient: bool = True) -> None:
         return
     known = None if pod.placeholder else groups_of(state, pod)
     unseen = patient and bool(state.namespaces) and pod.namespace not in state.namespaces
-    if pod.placeholder:
+    leftover = pod.placeholder and not state.startup.done and not _behind_another(state, name)
+    if leftover and (app := app_of_leftover(state, pod)):
+        _add_ask(state, app, pod)
+    elif pod.placeholder:
         _defer(state, pod, "no other pod of its application has been seen", ORPHAN_WAIT_MS)
     elif known is None:
         _await_groups(state, pod)
