@@ -221,6 +221,15 @@ def test_a_larger_member_keeps_the_held_room_until_it_can_take_the_difference():
     assert (world.node_of(larger), len(world.placeholders())) == ("n1", 1)
 
 
+def test_a_member_that_outgrows_its_placeholders_node_goes_to_another():
+    world = held()
+    world.node("n2")
+
+    larger = member(world, cpu=3)
+
+    assert (world.node_of(larger), len(world.placeholders())) == ("n2", 1)
+
+
 def test_members_that_are_all_too_large_pool_their_placeholders():
     world = held()
 

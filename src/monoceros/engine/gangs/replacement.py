@@ -132,10 +132,12 @@ class _Swaps:
             if not self._on[its_node]:
                 del self._on[its_node]
             promise.awaited[placeholder.pod.uid] = placeholder.pod.request
+            if its_node != node:
+                # A promise is tried when room is freed where it has a hold, even one of nothing.
+                state.promises.hold(promise, its_node, ())
             self.slots.owed -= 1
             self.slots.replaced += 1
             delete(state, placeholder, Cause.REPLACED, f"Replaced by pod {ask.pod.name}")
-        state.promises.short_of_quota[promise] = None
 
 
 def _take_vacancy(state: State, ask: Ask, slots: Slots) -> bool:
