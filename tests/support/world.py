@@ -8,7 +8,8 @@ from monoceros.config import load_queues
 from monoceros.config.quantity import parse_kubernetes
 from monoceros.engine.audit import audit
 from monoceros.engine.explain import explain_pod
-from monoceros.engine.review import is_overlooked
+from monoceros.engine.promises import Kind
+from monoceros.engine.review import is_forgotten, is_overlooked
 from monoceros.model import effects
 from monoceros.model.cluster import Node
 from monoceros.model.inputs import Configured
@@ -95,6 +96,8 @@ class World(VirtualCluster):
         if not self.engine.busy and self.state.scheduling:
             lines = self.state.backlog.lines.values()
             assert not any(is_overlooked(self.state, line) for line in lines)
+            nominations = self.state.promises.in_order(Kind.REPLACEMENT, Kind.PREEMPTION)
+            assert not any(is_forgotten(self.state, promise) for promise in nominations)
         assert self.state.journal.counts.missed_wakeups == 0
 
     @property

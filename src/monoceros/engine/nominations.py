@@ -37,12 +37,17 @@ def try_nominees(state: State, promise: Promise) -> None:
     """Place them if their room is free. If it no longer will be, they must look elsewhere."""
     claims = state.ledger.claims
     in_the_way = [claims[uid] for uid in promise.awaited if uid in claims]
-    if not in_the_way and _fits_now(state, promise):
+    if is_ready(state, promise):
         keep(state, promise, promise.plan)
     elif any(claim.overdue for claim in in_the_way) or not _fits_later(state, promise):
         for ask, node in promise.plan:
             ask.note(state.now_ms, f"Gave up waiting for room on node {node}")
         drop_promise(state, promise, kept=promise.kind is Kind.REPLACEMENT)
+
+
+def is_ready(state: State, promise: Promise) -> bool:
+    claims = state.ledger.claims
+    return not any(uid in claims for uid in promise.awaited) and _fits_now(state, promise)
 
 
 def keep(state: State, promise: Promise, plan: Plan) -> None:

@@ -6,11 +6,12 @@ Its parts are generators that yield what each piece cost. Anything may change be
 
 from collections.abc import Iterator
 
-from monoceros.engine import reporting, reservations, shadow
+from monoceros.engine import nominations, reporting, reservations, shadow
 from monoceros.engine.gangs import gathering
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.parking import Line
 from monoceros.engine.preemption import askers, trimming
+from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
 from monoceros.model.inputs import Mode
@@ -101,7 +102,20 @@ def is_overlooked(state: State, line: Line) -> bool:
     return not refusal(ask.app, line.request) and state.fit.choose(ask.needs) is not None
 
 
+def is_forgotten(state: State, promise: Promise) -> bool:
+    """Likewise for a nomination."""
+    promises = state.promises
+    idle = promise in promises.all and promise not in promises.due.entries
+    return idle and nominations.is_ready(state, promise)
+
+
 def _sweep(state: State) -> Iterator[int]:
+    for promise in state.promises.in_order(Kind.REPLACEMENT, Kind.PREEMPTION):
+        if is_forgotten(state, promise):
+            # One that reads other nodes' pods is woken only by its own, so it may rightly be here.
+            state.journal.counts.missed_wakeups += all(ask.needs.local for ask, _ in promise.plan)
+            state.promises.make_due(promise)
+        yield 1
     for line in list(state.backlog.lines.values()):
         if is_overlooked(state, line):
             state.journal.counts.missed_wakeups += 1
