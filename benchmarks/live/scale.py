@@ -1,6 +1,7 @@
 """A very large cluster: start-up, memory, pauses of the loop, and the cost of an open page."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import usage
 from benchmarks.live import clusters, contenders, observer, readers
@@ -14,6 +15,7 @@ START = "Launch to first bind"
 MEMORY = "Peak memory"
 PAUSE = "Longest pause while every route is read"
 BURST = "Rate of a burst"
+_WRITERS = 8
 WATCHED = f"{MONOCEROS}, page open"
 
 
@@ -75,7 +77,11 @@ class _LargeCluster:
     def _submit(self, pods: int, scheduler: Child) -> list[float]:
         serials = range(self._next_serial, self._next_serial + pods)
         self._next_serial = serials.stop
-        pour(self._plane, (self._pending.cast(n, clusters.job_numbers(n)) for n in serials))
+        # One revision each, as the API server would give them: a watch that is renewed in the
+        # middle of a shared revision never gets the rest of it.
+        casts = [self._pending.cast(n, clusters.job_numbers(n)) for n in serials]
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            list(pool.map(self._plane.store.write, ({key: value} for key, value in casts)))
         return self._binds.wait(serials, scheduler)
 
 
