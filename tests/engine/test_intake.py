@@ -242,3 +242,19 @@ def test_a_node_of_absurd_size_is_never_overfilled_and_passes_the_audit():
     world.node("n1", memory="7Ei")
 
     assert len(world.bound(world.pods(3, memory="3Ei"))) == 1
+
+
+def test_a_crowd_of_hopeless_pods_costs_little_when_a_node_joins():
+    world = World()
+    world.node("n1")
+    world.step_watchers.clear()
+    for size in range(300):
+        world.create(cpu=100 + size, app="hopeless")
+    world.wait(30)
+    world.budget, steps = 100, []
+    world.step_watchers.append(lambda *step: steps.append(step))
+
+    world.node("n2")
+    world.wait(10)
+
+    assert len(steps) < 8

@@ -26,6 +26,7 @@ from monoceros.model.records import Change, Detail, Subject
 
 WAITING_FOR_NODES = "request is waiting for cluster resources become available"
 """YuniKorn's words, which alerts may match."""
+CROWD = 200
 GANG_QUIET_MS = 3_000
 """A gang's members arrive one by one. That is not worth an event unless it goes on."""
 _REASONS = {Blocker.STORAGE: "WaitingForStorage", Blocker.GANG_MEMBERS: "WaitingForGang"}
@@ -110,6 +111,9 @@ def _review_cohort(
     if not asks:
         return
     head = min(asks, key=attrgetter("order"))
+    if not cohort.together and _can_rest(state, head, asks):
+        yield 1
+        return
     why = why_waiting(state, head)
     yield 3 * len(asks) if cohort.together else 3 + len(asks) // 50
     quiet = why.blocker is Blocker.GANG_MEMBERS and not head.flagged
@@ -128,6 +132,20 @@ def _review_cohort(
             heappush(candidates, _candidate(ask, rank, (ask,), why))
             if index % _STEP == _STEP - 1:
                 yield 1
+
+
+def _can_rest(state: State, head: Ask, asks: list[Ask]) -> bool:
+    """In a crowd, flagged pods that no node could ever take are not diagnosed again.
+
+    Their cause may go stale, but each new node would otherwise cost seconds of diagnoses.
+    """
+    return (
+        len(state.backlog.lines) > CROWD
+        and not (head.app.tenancy.limited or head.app.gang)
+        and all(ask.flagged and ask.reported for ask in asks)
+        and not state.fit.obstacle(head.needs)
+        and not state.fit.could_fit(head.needs)
+    )
 
 
 def _has_its_node(ask: Ask) -> bool:
