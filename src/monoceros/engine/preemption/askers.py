@@ -22,8 +22,9 @@ from monoceros.engine.reservations import reserve
 from monoceros.engine.state import State
 from monoceros.engine.transitions import PENDING
 from monoceros.model.effects import Nominate
-from monoceros.model.resources import total
+from monoceros.model.resources import Totals, has_room, total
 
+MANY_LINES = 200
 MAX_PASSED_OVER = 10
 MAX_PAUSE_MS = 15_000
 PAUSE_MS_PER_OPERATION = 5
@@ -83,6 +84,8 @@ def _contenders(state: State) -> list[tuple[Hashable, Iterable[Ask]]]:
     groups: list[tuple[Ask, Hashable, Iterable[Ask]]] = []
     leaves: dict[Queue, bool] = {}
 
+    largest = _largest_amounts(state) if len(state.backlog.lines) > MANY_LINES else None
+
     def may_ask(leaf: Queue, trigger: Hashable) -> bool:
         if leaf not in leaves:
             leaves[leaf] = state.policy.preemption and _has_grounds(leaf)
@@ -91,7 +94,10 @@ def _contenders(state: State) -> list[tuple[Hashable, Iterable[Ask]]]:
         )
 
     for line in state.backlog.lines.values():
-        if may_ask(line.leaf, line.obstacle.trigger) and line.obstacle.wait is not Wait.SLOT:
+        trigger = line.obstacle.trigger
+        if not may_ask(line.leaf, trigger) or line.obstacle.wait is Wait.SLOT:
+            continue
+        if not (isinstance(trigger, Shape) and _exceeds_every_node(trigger, largest)):
             groups.append((line.head, line.key, line.asks()))
     for shape, by_leaf in state.promises.pools.items():
         for leaf, pool in by_leaf.items():
@@ -105,6 +111,18 @@ def _contenders(state: State) -> list[tuple[Hashable, Iterable[Ask]]]:
     order = {leaf: path_key(leaf, state.fit.capacity) for leaf in {g[0].app.queue for g in groups}}
     groups.sort(key=lambda group: (order[group[0].app.queue], group[0].order))
     return [(key, asks) for _, key, asks in groups]
+
+
+def _largest_amounts(state: State) -> Totals:
+    largest: Totals = {}
+    for capacity in {node.capacity for node in state.fit.nodes.values()}:
+        for name, amount in capacity:
+            largest[name] = max(amount, largest.get(name, 0))
+    return largest
+
+
+def _exceeds_every_node(shape: Shape, largest: Totals | None) -> bool:
+    return largest is not None and not has_room(largest, shape.request)
 
 
 def _has_grounds(leaf: Queue) -> bool:
