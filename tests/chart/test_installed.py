@@ -125,7 +125,8 @@ def test_the_webhooks_rights_let_it_register_mutate_and_validate(cluster, helm):
 def test_the_accounts_can_do_little_else_and_the_pods_are_restricted(cluster, helm):
     helm.deploy(admissionController={"hostNetwork": False})
     scheduler, webhook = "yunikorn-admin", "yunikorn-admission-controller"
-    wait_for(lambda: allowed(cluster, scheduler, "create", "pods/binding"))
+    cluster.plane.catch_up("ClusterRole", "Role")
+    assert allowed(cluster, scheduler, "create", "pods/binding")
 
     home = {"namespace": NAMESPACE}
     assert not allowed(cluster, scheduler, "get", "secrets", **home)
@@ -136,6 +137,7 @@ def test_the_accounts_can_do_little_else_and_the_pods_are_restricted(cluster, he
     assert not allowed(cluster, webhook, "list", "pods")
     strict = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
     cluster.api.patch("Namespace", NAMESPACE, {"metadata": strict})
+    cluster.plane.catch_up("Namespace")
     cluster.plane.start_controllers("deployment", "replicaset")
     wait_for(lambda: len(cluster.api.items("Pod", NAMESPACE)) == 3)
 

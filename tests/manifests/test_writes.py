@@ -1,7 +1,6 @@
 """The real API server accepts what we write, and it reads back as what we meant."""
 
 import json
-from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +9,7 @@ from monoceros import manifests
 from monoceros.manifests import ManifestError, PlaceholderStyle
 from monoceros.model.effects import Bind, CreatePlaceholder, NodeEvent, PodEvent
 from monoceros.model.pod import Condition, Stamp
-from tests.support.live import ApiError, manifest, pod, wait_for
+from tests.support.live import ApiError, pod, priority_class
 from tests.support.manifests import Y, group, task_groups
 
 pytestmark = pytest.mark.cluster
@@ -111,13 +110,7 @@ def originate(cluster, app_id):
         priorityClassName="high",
         imagePullSecrets=[{"name": "registry"}],
     )
-
-    def create_driver():
-        with suppress(ApiError):  # Admission learns of the class a moment after it is stored.
-            return cluster.create(driver)
-
-    cluster.create(manifest("scheduling.k8s.io/v1", "PriorityClass", "high", value=10))
-    stored = wait_for(create_driver)
+    stored = cluster.create(priority_class("high", 10), driver)
     originator = read(stored)
     return stored, CreatePlaceholder(originator, originator.gang.groups[0], "tg-1")
 
@@ -128,6 +121,7 @@ def test_placeholder_reads_back_as_the_simulator_imagines_it(cluster, app_id):
     body = manifests.placeholder_manifest(effect, json.dumps(stored).encode(), STYLE)
     strict = {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
     cluster.api.patch("Namespace", "default", {"metadata": strict})
+    cluster.plane.catch_up("Namespace")
     made = cluster.api.request("POST", manifests.pods_path("default"), body)
 
     seen = read(made)

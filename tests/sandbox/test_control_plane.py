@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.support.live import ApiError, manifest, namespace, node, pod, stays, wait_for
+from tests.support.live import (
+    ApiError,
+    manifest,
+    namespace,
+    node,
+    pod,
+    priority_class,
+    stays,
+    wait_for,
+)
 
 pytestmark = pytest.mark.cluster
 
@@ -40,7 +49,7 @@ def test_paused_kubelets_catch_up_when_resumed(cluster):
 def test_reset_removes_everything_whatever_its_finalizers(cluster):
     guarded = pod("guarded", namespace="team")
     guarded["metadata"]["finalizers"] = ["example.com/never"]
-    urgent = manifest("scheduling.k8s.io/v1", "PriorityClass", "urgent", value=9)
+    urgent = priority_class("urgent", 9)
     cluster.create(node("n1"), urgent, guarded)
     cluster.api.apply(namespace("default", labels={"team": "a"}))
 
@@ -52,18 +61,42 @@ def test_reset_removes_everything_whatever_its_finalizers(cluster):
     assert "team" not in cluster.api.get("Namespace", "default")["metadata"]["labels"]
 
 
+def test_what_is_created_or_reset_is_in_force_at_once(cluster):
+    plane, alice = cluster.plane, cluster.plane.api_as("alice")
+    refusing = {
+        "name": "absent.example.com",
+        "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
+        "rules": [{key: ["*"] for key in ("apiGroups", "apiVersions", "operations")}],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    refusing["rules"][0]["resources"] = ["pods"]
+    strict = {"pod-security.kubernetes.io/enforce": "restricted"}
+    for value, kind in enumerate(("Mutating", "Validating"), start=1):
+        cluster.grant("alice")
+        cluster.create(priority_class("usual", value, globalDefault=True))
+        assert alice.create(pod("p"))["spec"]["priority"] == value
+        cluster.api.apply(namespace("default", labels=strict))
+        plane.catch_up("Namespace")
+        with pytest.raises(ApiError, match="PodSecurity"):
+            alice.create(pod("q"))
+        hooks = "admissionregistration.k8s.io/v1", f"{kind}WebhookConfiguration"
+        cluster.create(manifest(*hooks, "absent", webhooks=[refusing]))
+        with pytest.raises(ApiError, match="failed calling webhook"):
+            alice.create(pod("q", namespace="kube-system"))
+
+        plane.reset()
+
+        assert cluster.api.create(pod("p"), dry_run=True)["spec"]["priority"] == 0
+        with pytest.raises(ApiError, match="403"):
+            alice.items("Pod")
+
+
 def test_other_users_have_only_the_rights_granted(cluster):
     alice = cluster.plane.api_as("alice")
     cluster.grant("alice", [{"apiGroups": [""], "resources": ["pods"], "verbs": ["create"]}])
 
-    def may_create():
-        try:
-            return alice.create(pod("hers"))
-        except ApiError as error:
-            assert error.status != 403
-            raise
-
-    wait_for(may_create)
+    alice.create(pod("hers"))
     with pytest.raises(ApiError, match=r"403.*alice"):
         alice.items("Node")
 

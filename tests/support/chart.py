@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from monoceros.sandbox import clean_environment, free_port
-from tests.support.live import pod, wait_for
+from tests.support.live import pod
 from tests.support.webhook import dry_run
 
 CHART = Path(__file__).parents[2] / "charts" / "monoceros"
@@ -97,7 +97,7 @@ def _container(cluster, deployment, root=None):
     spec = pod_spec(cluster.api.get("Deployment", deployment, NAMESPACE))
     [container] = spec["containers"]
     account = spec["serviceAccountName"]
-    wait_for(lambda: allowed(cluster, account, "watch", "namespaces"), "the roles to take effect")
+    cluster.plane.catch_up("ClusterRole", "Role")
     arguments = [_localised(argument, root) for argument in container["args"]]
     return arguments, cluster.plane.kubeconfig(account, token=token(cluster, account))
 

@@ -13,6 +13,7 @@ from monoceros.sandbox.objects import (
     namespace,
     node,
     pod,
+    priority_class,
     role_binding,
 )
 
@@ -26,6 +27,7 @@ __all__ = [
     "namespace",
     "node",
     "pod",
+    "priority_class",
     "stays",
     "wait_for",
 ]
@@ -97,12 +99,12 @@ class Cluster:
         return scheduler
 
     def create(self, *manifests):
-        """Create each, making its namespace if need be, and return the last as stored."""
+        """Put each in force, making its namespace if need be, and return the last as stored."""
         for item in manifests:
             home = item["metadata"].get("namespace", "default")
             if home not in ("default", "yunikorn") and not self.api.get("Namespace", home):
                 self.api.create(namespace(home))
-            stored = self.api.create(item)
+            stored = self.plane.create(item)
         return stored
 
     def configure(self, queues=None, settings=None):

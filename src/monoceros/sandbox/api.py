@@ -46,10 +46,10 @@ class Api:
         self._idle: deque[http.client.HTTPSConnection] = deque()
         self._resources: dict[str, _Resource] = {}
 
-    def create(self, manifest: Manifest) -> Any:
+    def create(self, manifest: Manifest, *, dry_run: bool = False) -> Any:
         namespace = manifest["metadata"].get("namespace", "default")
         path = self.path(manifest["kind"], "", namespace, api_version=manifest["apiVersion"])
-        return self.request("POST", path, manifest)
+        return self.request("POST", f"{path}?dryRun=All" if dry_run else path, manifest)
 
     def apply(self, manifest: Manifest) -> Any:
         """Create the object, or replace it if it exists."""
@@ -92,14 +92,12 @@ class Api:
         self._unless_missing("DELETE", self.path(kind, name, namespace), options)
 
     def path(self, kind: str, name: str = "", namespace: str = "", api_version: str = "") -> str:
-        key = f"{api_version}/{kind}" if api_version else kind
-        if key not in self._resources:
-            self._discover()
-        if key not in self._resources:
-            raise ApiError(404, f"there is no kind {key}")
-        root, plural, namespaced = self._resources[key]
+        root, plural, namespaced = self._resource(f"{api_version}/{kind}" if api_version else kind)
         scope = f"/namespaces/{quote(namespace)}" if namespaced and namespace else ""
         return f"{root}{scope}/{plural}/{quote(name)}".rstrip("/")
+
+    def plural(self, kind: str) -> str:
+        return self._resource(kind).plural
 
     def request(
         self, method: str, path: str, body: object = None, headers: Mapping[str, str] = {}
@@ -164,6 +162,13 @@ class Api:
             if error.status != 404:
                 raise
             return None
+
+    def _resource(self, key: str) -> _Resource:
+        if key not in self._resources:
+            self._discover()
+        if key not in self._resources:
+            raise ApiError(404, f"there is no kind {key}")
+        return self._resources[key]
 
     def _discover(self) -> None:
         found: dict[str, _Resource] = {}

@@ -6,9 +6,9 @@ import secrets
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from monoceros.sandbox import credentials
+from monoceros.sandbox import caches, credentials
 from monoceros.sandbox.api import CONNECTION_ERRORS, Api, ApiError, Manifest
 from monoceros.sandbox.errors import SandboxError
 from monoceros.sandbox.etcd import Store
@@ -89,6 +89,17 @@ class ControlPlane:
             credentials.write_kubeconfig(path, server or self.url, self.authority, token)
         return path
 
+    def create(self, manifest: Manifest) -> Any:
+        """As `api.create`, but a PriorityClass, role or webhook is in force when it returns."""
+        stored = self.api.create(manifest)
+        if manifest["kind"] != "Namespace":  # A new one is in force at once.
+            self.catch_up(manifest["kind"])
+        return stored
+
+    def catch_up(self, *kinds: str) -> None:
+        """Wait until admission and authorization act on every change made to these kinds."""
+        caches.catch_up(self.api, *map(self.api.plural, kinds))
+
     def start_api_server(self) -> None:
         self.api_server = self._spawn(
             "kube-apiserver",
@@ -158,11 +169,13 @@ class ControlPlane:
             self._components.pop().stop()
         if not self.api_server.running:
             self.start_api_server()
-        self.store.delete(sorted(self._keys() - self._first_keys))
+        made = sorted(self._keys() - self._first_keys)
+        self.store.delete(made)
         namespaces = self.store.read(_NAMESPACES)
         for key, value in self._first_namespaces.items():
             if namespaces.get(key) != value:
                 self.store.write({key: value})
+        caches.catch_up(self.api, "namespaces", *{key.split("/")[2] for key in made})
 
     def save(self, destination: Path) -> None:
         """Stop, and keep the objects for other control planes to start from."""

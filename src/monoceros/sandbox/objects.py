@@ -105,6 +105,10 @@ def config_map(
     return manifest("v1", "ConfigMap", name, namespace, data=dict(data))
 
 
+def priority_class(name: str, value: int, **fields: object) -> Manifest:
+    return manifest("scheduling.k8s.io/v1", "PriorityClass", name, "", value=value, **fields)
+
+
 def cluster_role(name: str, rules: Sequence[Manifest]) -> Manifest:
     return manifest("rbac.authorization.k8s.io/v1", "ClusterRole", name, rules=list(rules))
 
