@@ -48,7 +48,7 @@ def serving(stand, routes, tls=None):
         stand.run(runner.cleanup())
 
 
-def test_the_service_proxy_is_used_with_the_contexts_namespace(crowded, tmp_path):
+def test_the_service_proxy_is_used_with_the_chosen_contexts_namespace(crowded, tmp_path):
     async def find(_):
         return web.json_response(service("yunikorn"))
 
@@ -63,12 +63,15 @@ def test_the_service_proxy_is_used_with_the_contexts_namespace(crowded, tmp_path
     with serving(crowded, routes) as port:
         path = kubeconfig(tmp_path / "config", {"token": "mine"}, f"http://127.0.0.1:{port}")
         document = json.loads(path.read_text())
-        document["contexts"][0]["context"]["namespace"] = "kube-system"
+        system = {"cluster": "k", "user": "u", "namespace": "kube-system"}
+        document["contexts"].append({"name": "system", "context": system})
         path.write_text(json.dumps(document))
 
-        shown = monoceros("explain", "daemon", env={"KUBECONFIG": str(path)}).stdout
+        current = monoceros("explain", "first", env={"KUBECONFIG": str(path)})
+        named = monoceros("explain", "daemon", "--kubeconfig", path, "--context", "system")
 
-    assert shown.startswith("Pod kube-system/daemon is Bound")
+    assert current.stdout.startswith("Pod default/first is Bound")
+    assert named.stdout.startswith("Pod kube-system/daemon is Bound")
 
 
 async def forward(request):

@@ -12,6 +12,7 @@ import typer.main
 
 from monoceros.cli import main
 from tests.support.commands import monoceros
+from tests.support.kubeconfigs import kubeconfig
 
 COMMANDS = typer.main.get_command(main.app).commands
 SCRIPTS = Path(sys.executable).parent
@@ -26,6 +27,16 @@ def test_every_command_has_examples_and_every_flag_is_documented(name):
 
     assert "Examples:" in monoceros(name, "--help").stdout
     assert [flag for flag in flags if not re.search(rf"`{flag}[` ]", section + shared)] == []
+
+
+@pytest.mark.parametrize("name", ["run", "admission", "queues"])
+def test_an_unknown_context_is_refused_rather_than_the_current_one_used(name, tmp_path):
+    flags = ["--kubeconfig", kubeconfig(tmp_path / "config", {}), "--context", "staging"]
+
+    result = subprocess.run([SCRIPTS / "monoceros", name, *flags], capture_output=True, text=True)
+
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "has no context named 'staging'" in result.stderr
 
 
 def test_the_kubectl_plugin_is_the_same_command():

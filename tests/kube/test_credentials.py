@@ -16,8 +16,8 @@ from monoceros.sandbox.credentials import write_certificate
 from tests.support.kubeconfigs import SERVER, kubeconfig
 
 
-def load(path):
-    return asyncio.run(load_credentials(path))
+def load(path, context=""):
+    return asyncio.run(load_credentials(path, context))
 
 
 @pytest.fixture
@@ -49,11 +49,36 @@ def test_listed_files_merge_and_paths_are_relative_to_their_file(tmp_path, monke
     assert load(None).authorization == "Bearer secret"
 
 
-def test_an_exec_plugin_supplies_the_token(tmp_path):
+def plugin_user(token):
     version = "client.authentication.k8s.io/v1"
-    reply = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "t"}})
-    plugin = {"apiVersion": version, "command": sys.executable, "args": ["-c", f"print({reply!r})"]}
-    assert load(kubeconfig(tmp_path / "config", {"exec": plugin})).authorization == "Bearer t"
+    reply = {"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}}
+    arguments = ["-c", f"print({json.dumps(reply)!r})"]
+    return {"exec": {"apiVersion": version, "command": sys.executable, "args": arguments}}
+
+
+def test_an_exec_plugin_supplies_the_token(tmp_path):
+    assert load(kubeconfig(tmp_path / "config", plugin_user("t"))).authorization == "Bearer t"
+
+
+@pytest.mark.parametrize("user", [{"token": "other"}, plugin_user("other")], ids=["token", "exec"])
+def test_a_named_context_wins_over_the_current_one(tmp_path, user):
+    path = kubeconfig(tmp_path / "config", {"token": "current"})
+    document = json.loads(path.read_text())
+    document["users"].append({"name": "v", "user": user})
+    context = {"cluster": "k", "user": "v", "namespace": "ml"}
+    document["contexts"].append({"name": "other", "context": context})
+    path.write_text(json.dumps(document))
+
+    found = load(path, "other")
+    assert (found.authorization, found.namespace) == ("Bearer other", "ml")
+
+
+def test_a_named_context_is_never_answered_by_the_service_account(
+    in_cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(CredentialsError, match="there is no kubeconfig"):
+        load(None, "staging")
 
 
 @pytest.mark.parametrize(

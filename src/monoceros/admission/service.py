@@ -29,6 +29,7 @@ class StartError(Exception):
 @dataclass(frozen=True)
 class Launch:
     kubeconfig: Path | None
+    context: str
     namespace: str
     host: str
     port: int
@@ -41,7 +42,7 @@ async def run(launch: Launch) -> None:
     loop = asyncio.get_running_loop()
     # Until there is a certificate there is none to renew, and the default action is to die.
     loop.add_signal_handler(signal.SIGUSR1, lambda: None)
-    async with connect(launch.kubeconfig) as client:
+    async with connect(launch.kubeconfig, launch.context) as client:
         serving = asyncio.create_task(_serve(client, launch))
         for stop in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(stop, serving.cancel)

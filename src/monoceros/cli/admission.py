@@ -1,20 +1,18 @@
 """`monoceros admission`: serves the mutating and validating webhooks."""
 
-from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
 
 from monoceros.cli.addresses import parse_address
+from monoceros.cli.cluster_flags import Context, Kubeconfig, check_namespace
 from monoceros.cli.errors import fail
 
 
 def admission(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Else $KUBECONFIG, the pod's account, ~/.kube/config."),
-    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = "",
     namespace: Annotated[
         str,
         typer.Option(envvar="NAMESPACE", help="Where the ConfigMaps and Secret are."),
@@ -36,17 +34,17 @@ def admission(
     import uvloop
 
     from monoceros.admission.service import Launch, StartError, run
-    from monoceros.config.names import NAMESPACE_NAME
     from monoceros.kube.errors import CredentialsError
     from monoceros.logs import set_levels, start_logging
 
     host, port = parse_address("--listen", listen)
-    if not NAMESPACE_NAME.fullmatch(namespace):
-        fail(f"{namespace!r} is not the name of a namespace", 2)
+    check_namespace(namespace)
     if url is not None:
         _check_url(url)
     start_logging()
-    launch = Launch(kubeconfig, namespace, host, port, url, lambda new: set_levels(new.log_level))
+    launch = Launch(
+        kubeconfig, context, namespace, host, port, url, lambda new: set_levels(new.log_level)
+    )
     try:
         uvloop.run(run(launch))
     except (StartError, CredentialsError) as error:

@@ -4,18 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monoceros.cli.client.options import (
-    Authority,
-    Json,
-    Kubeconfig,
-    SchedulerNamespace,
-    Server,
-    Target,
-    Token,
-)
-from monoceros.cli.client.printing import Output, print_document
+from monoceros.cli.client.options import Target, with_target
+from monoceros.cli.client.printing import Format, Json, Output, print_document
 from monoceros.cli.errors import fail
-from monoceros.cli.lists import Format
 
 if TYPE_CHECKING:
     from monoceros.cli.client.endpoint import Endpoint
@@ -27,7 +18,9 @@ _PREFIXES = {
 }
 
 
+@with_target
 def explain(
+    target: Target,
     name: Annotated[
         str,
         typer.Argument(metavar="POD", help="A pod, else an application; or pod/NAME, app/NAME."),
@@ -39,11 +32,6 @@ def explain(
     is_app: Annotated[bool, typer.Option("--app", help="The name is an application's.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="The same as -o json.")] = False,
     output: Format = None,
-    server: Server = "",
-    token: Token = "",
-    authority: Authority = None,
-    kubeconfig: Kubeconfig = None,
-    scheduler_namespace: SchedulerNamespace = "",
 ) -> None:
     """Say why a pod or an application waits, and what would help; or what became of it.
 
@@ -64,19 +52,12 @@ def explain(
         namespace, name = prefix, rest  # As messages and logs write a pod.
     if not name.strip("."):
         fail("give the name of a pod or an application", 2)
-    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
-    explanation = ask(target, lambda api: _find(api, kinds, name, namespace or _usual(target)))
+    explanation = ask(target, lambda api: _find(api, kinds, name, namespace or api.usual_namespace))
     output = Output.JSON if as_json else output
     if output is Output.JSON or output is Output.YAML:
         print_document(explanation, output)
     else:
         print("\n".join(describe(explanation)))
-
-
-def _usual(target: Target) -> str:
-    from monoceros.cli.client.context import context_namespace
-
-    return ("" if target.server else context_namespace(target.kubeconfig)) or "default"
 
 
 async def _find(api: "Endpoint", kinds: tuple[str, ...], name: str, namespace: str) -> Json:

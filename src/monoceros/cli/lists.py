@@ -7,37 +7,22 @@ from typing import Annotated
 import typer
 
 from monoceros.cli.client import columns
-from monoceros.cli.client.options import (
-    Authority,
-    Json,
-    Kubeconfig,
-    SchedulerNamespace,
-    Server,
-    Target,
-    Token,
-)
-from monoceros.cli.client.printing import Column, Output, print_document, table
+from monoceros.cli.client.options import Target, with_target
+from monoceros.cli.client.printing import Column, Format, Json, Output, print_document, table
 
 _EVERYTHING = 1_000_000
 
 Search = Annotated[str, typer.Argument(metavar="TEXT", help="Only those with this in the name.")]
-Format = Annotated[
-    Output | None,
-    typer.Option("--output", "-o", case_sensitive=False, help="Else a table."),
-]
 Limit = Annotated[
     int, typer.Option(min=0, max=_EVERYTHING, metavar="N", help="At most this many; 0 for all.")
 ]
 
 
+@with_target
 def queues(
+    target: Target,
     search: Search = "",
     output: Format = None,
-    server: Server = "",
-    token: Token = "",
-    authority: Authority = None,
-    kubeconfig: Kubeconfig = None,
-    scheduler_namespace: SchedulerNamespace = "",
 ) -> None:
     """List the queues, with their use, guarantee (MIN) and maximum.
 
@@ -47,11 +32,12 @@ def queues(
       monoceros queues root.research -o wide
       monoceros queues --server http://127.0.0.1:9080 -o json
     """
-    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
     _list(target, "queues", columns.queue_columns, output, 0, search=search)
 
 
+@with_target
 def apps(
+    target: Target,
     search: Search = "",
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NAME", help="Only this namespace's.")
@@ -72,11 +58,6 @@ def apps(
     ] = "oldest",
     limit: Limit = 0,
     output: Format = None,
-    server: Server = "",
-    token: Token = "",
-    authority: Authority = None,
-    kubeconfig: Kubeconfig = None,
-    scheduler_namespace: SchedulerNamespace = "",
 ) -> None:
     """List the applications.
 
@@ -86,13 +67,14 @@ def apps(
       monoceros apps -q root.research --sort gpu --limit 10
       monoceros apps spark -n etl -o yaml
     """
-    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
     filters = {"namespace": "" if all_namespaces else namespace, "queue": queue, "user": user}
     filters |= {"search": search, "state": state, "sort": sort}
     _list(target, "applications", columns.application_columns, output, limit, **filters)
 
 
+@with_target
 def nodes(
+    target: Target,
     search: Annotated[
         str, typer.Argument(metavar="TEXT", help="Part of a name, or a label as KEY=VALUE.")
     ] = "",
@@ -102,11 +84,6 @@ def nodes(
     sort: Annotated[str, typer.Option(metavar="KEY", help="name, fullest or emptiest.")] = "name",
     limit: Limit = 0,
     output: Format = None,
-    server: Server = "",
-    token: Token = "",
-    authority: Authority = None,
-    kubeconfig: Kubeconfig = None,
-    scheduler_namespace: SchedulerNamespace = "",
 ) -> None:
     """List the nodes, with what every scheduler's pods use of their capacity.
 
@@ -116,7 +93,6 @@ def nodes(
       monoceros nodes --only unusable -o wide
       monoceros nodes topology.kubernetes.io/zone=a -o json
     """
-    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
     _list(target, "nodes", columns.node_columns, output, limit, search=search, only=only, sort=sort)
 
 

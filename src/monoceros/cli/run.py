@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monoceros.cli.addresses import parse_address
+from monoceros.cli.cluster_flags import Context, Kubeconfig, check_namespace
 from monoceros.cli.errors import fail
 
 if TYPE_CHECKING:
@@ -22,10 +23,8 @@ _MIN_RECORD_BYTES = 2**20
 
 
 def run(
-    kubeconfig: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Else $KUBECONFIG, the pod's account, ~/.kube/config."),
-    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = "",
     namespace: Annotated[
         str, typer.Option(envvar="NAMESPACE", help="Where the ConfigMaps and the Lease are.")
     ] = "yunikorn",
@@ -68,20 +67,17 @@ def run(
 
     \b
     Examples:
-      monoceros run --kubeconfig ~/.kube/config --config queues.yaml
+      monoceros run --context staging --config queues.yaml
       monoceros run --listen 0.0.0.0:9080 --leader-elect
       monoceros run --shadow --record recording/
     """
-    from monoceros.config.names import NAMESPACE_NAME
-
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: sys.exit(0))  # Until there is something to drain.
-    if not NAMESPACE_NAME.fullmatch(namespace):
-        fail(f"{namespace!r} is not the name of a namespace")
+    check_namespace(namespace)
     if shadow and leader_elect:
-        fail("--shadow writes nothing, so it cannot take a Lease; leave out --leader-elect")
+        fail("--shadow writes nothing, so it cannot take a Lease; leave out --leader-elect", 2)
     if (tls_cert is None) != (tls_key is None):
-        fail("--tls-cert and --tls-key go together")
+        fail("--tls-cert and --tls-key go together", 2)
     address = parse_address("--listen", listen)
     ui_address = parse_address("--ui-listen", ui_listen) if ui_listen else None
     advertised = _advertised(advertise, *address)
@@ -95,7 +91,15 @@ def run(
     from monoceros.web.server import WebError, WebOptions
 
     options = RunOptions(
-        kubeconfig, namespace, config, leader_elect, advertised, shadow, record, record_max_bytes
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        config=config,
+        leader_elect=leader_elect,
+        advertise=advertised,
+        shadow=shadow,
+        record=record,
+        record_max_bytes=record_max_bytes,
     )
     web = WebOptions(address, ui_address, tls_cert, tls_key, auth)
     start_logging()
@@ -139,5 +143,5 @@ def _size(text: str) -> int:
     except QuantityError:
         size_bytes = 0
     if size_bytes < _MIN_RECORD_BYTES:
-        fail(f"--record-size takes a size of 1Mi or more, such as 512Mi, not {text!r}")
+        fail(f"--record-size takes a size of 1Mi or more, such as 512Mi, not {text!r}", 2)
     return size_bytes

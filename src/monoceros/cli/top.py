@@ -6,20 +6,14 @@ from typing import Annotated
 
 import typer
 
-from monoceros.cli.client.options import (
-    Authority,
-    Kubeconfig,
-    SchedulerNamespace,
-    Server,
-    Target,
-    Token,
-)
-from monoceros.cli.client.printing import Output, print_document
+from monoceros.cli.client.options import Target, with_target
+from monoceros.cli.client.printing import Format, Output, print_document
 from monoceros.cli.errors import fail
-from monoceros.cli.lists import Format
 
 
+@with_target
 def top(
+    target: Target,
     interval: Annotated[
         float, typer.Option(metavar="SECONDS", help="Between updates: 0.2 to 3600.")
     ] = 2,
@@ -27,11 +21,6 @@ def top(
         bool, typer.Option("--once", help="Print once, as when the output is no terminal.")
     ] = False,
     output: Format = None,
-    server: Server = "",
-    token: Token = "",
-    authority: Authority = None,
-    kubeconfig: Kubeconfig = None,
-    scheduler_namespace: SchedulerNamespace = "",
 ) -> None:
     """Watch health, capacity, the busiest queues and why pods wait. Press q to leave.
 
@@ -48,7 +37,6 @@ def top(
 
     if not 0.2 <= interval <= 3600:
         fail(f"--interval takes 0.2 to 3600 seconds, not {interval:g}", 2)
-    target = Target(server, token, authority, kubeconfig, scheduler_namespace)
     wide, terminal = output is Output.WIDE, sys.stdout.isatty()
     if output is Output.JSON or output is Output.YAML:
         print_document(ask(target, read_overview), output)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monoceros.cli.client.printing import counted
 from monoceros.cli.errors import fail, printable
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ def validate(
         warnings, verdict = loaded.warnings, f"valid, {_contents(loaded)}"
     except ConfigError as refusal:
         errors, warnings = refusal.problems, refusal.warnings
-        verdict = _counted(len(errors), "error")
+        verdict = counted(len(errors), "error")
     if as_json:
         lists = {"errors": _as_json(errors), "warnings": _as_json(warnings)}
         print(json.dumps({"valid": not errors, **lists}, indent=2))
@@ -70,7 +71,7 @@ def _print_report(
         for severity, problems in (("error", errors), ("warning", warnings))
         for problem in problems
     ]
-    caveat = f", {_counted(len(warnings), 'warning')}" if warnings else ""
+    caveat = f", {counted(len(warnings), 'warning')}" if warnings else ""
     text = printable("\n".join([*lines, f"{name}: {verdict}{caveat}"]))
     print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 
@@ -83,12 +84,8 @@ def _as_json(problems: "tuple[Problem, ...]") -> list[dict[str, object]]:
 def _contents(loaded: "LoadedFile") -> str:
     if loaded.queues.is_default:
         return "no queues, so the default configuration applies"
-    return _counted(_queue_count(loaded.queues.policy.root), "queue")
+    return counted(_queue_count(loaded.queues.policy.root), "queue")
 
 
 def _queue_count(queue: "QueueSpec") -> int:
     return 1 + sum(map(_queue_count, queue.children))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

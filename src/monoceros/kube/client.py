@@ -104,10 +104,10 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | str | None = None) -> AsyncIterator[Client]:
+async def connect(kubeconfig: Path | str | None = None, context: str = "") -> AsyncIterator[Client]:
     """Raises `CredentialsError`. A file that is named always wins over the environment."""
-    path = None if kubeconfig is None else Path(kubeconfig).expanduser()
-    transport = Transport(Identity(path, await load_credentials(path)))
+    path = None if kubeconfig is None else Path(kubeconfig)
+    transport = Transport(Identity(path, context, await load_credentials(path, context)))
     try:
         yield Client(transport)
     finally:

@@ -35,6 +35,8 @@ class Credentials:
     insecure: bool
     server_name: str | None
     proxy: str | None
+    namespace: str
+    """The context's, or empty."""
 
     def tls_context(self) -> ssl.SSLContext:
         try:
@@ -64,13 +66,16 @@ def _refuse_passphrase() -> str:
     raise ValueError("the client key is encrypted")
 
 
-async def load_credentials(kubeconfig: Path | None) -> Credentials:
-    """Tries the given file, then $KUBECONFIG, the service account, and ~/.kube/config."""
+async def load_credentials(kubeconfig: Path | None, context: str = "") -> Credentials:
+    """Tries the given file, then $KUBECONFIG, the service account, and ~/.kube/config.
+
+    The service account has no contexts, so it is passed over when one is named.
+    """
     listed = [Path(part) for part in os.environ.get("KUBECONFIG", "").split(os.pathsep) if part]
-    if kubeconfig is None and not listed and "KUBERNETES_SERVICE_HOST" in os.environ:
-        return _from_sections("the service account", *_in_cluster())
+    if not (kubeconfig or listed or context) and "KUBERNETES_SERVICE_HOST" in os.environ:
+        return _from_sections("the service account", *_in_cluster(), "")
     if kubeconfig is not None:
-        paths = [kubeconfig]
+        paths = [kubeconfig.expanduser()]
     else:
         candidates = listed or [Path.home() / ".kube" / "config"]
         paths = [path for path in candidates if path.exists()]
@@ -80,15 +85,17 @@ async def load_credentials(kubeconfig: Path | None) -> Credentials:
             )
     source = f"kubeconfig {paths[0]}"
     try:
-        cluster, user = _current_context([_read_kubeconfig(path) for path in paths], source)
+        documents = [_read_kubeconfig(path) for path in paths]
+        context = context or _current_context(documents, source)
+        cluster, user, namespace = _look_up(documents, context, source)
     except (AttributeError, KeyError, TypeError) as error:
         raise CredentialsError(f"{paths[0]} is not laid out as a kubeconfig") from error
     if any(user.get(key) for key in _IMPERSONATION_KEYS):
         # To pass over it would be to act with other rights than were meant.
         raise CredentialsError(f"{source} impersonates another user, which is not supported")
     if user.get("exec") or user.get("auth-provider"):
-        user = await _from_plugin(paths, source)
-    return _from_sections(source, cluster, user)
+        user = await _from_plugin(paths, context, source)
+    return _from_sections(source, cluster, user, namespace)
 
 
 def _in_cluster() -> tuple[_Section, _Section]:
@@ -118,31 +125,39 @@ def _read_kubeconfig(path: Path) -> _Section:
     return document
 
 
-def _current_context(documents: list[_Section], source: str) -> tuple[_Section, _Section]:
-    """As kubectl merges several files, the first to define a thing wins."""
+def _current_context(documents: list[_Section], source: str) -> str:
+    for document in documents:
+        if current := document.get("current-context"):
+            return str(current)
+    raise CredentialsError(f"{source} has no current-context; name one with --context")
+
+
+def _look_up(
+    documents: list[_Section], context_name: str, source: str
+) -> tuple[_Section, _Section, str]:
+    """A context's cluster, user and namespace. As in kubectl, the first file to have one wins."""
 
     def named(kind: str, name: str) -> _Section:
         for document in documents:
             for entry in document.get(f"{kind}s") or ():
-                if entry["name"] == name:
+                if str(entry["name"]) == str(name):
                     return dict(entry.get(kind) or {})
         raise CredentialsError(f"{source} has no {kind} named {name!r}")
 
-    current = next(filter(None, (each.get("current-context") for each in documents)), None)
-    if current is None:
-        raise CredentialsError(f"{source} has no current-context")
-    context = named("context", current)
+    context = named("context", context_name)
     user = named("user", context["user"]) if context.get("user") else {}
-    return named("cluster", context["cluster"]), user
+    return named("cluster", context["cluster"]), user, str(context.get("namespace") or "")
 
 
-async def _from_plugin(paths: list[Path], source: str) -> _Section:
+async def _from_plugin(paths: list[Path], context: str, source: str) -> _Section:
     from kubernetes_asyncio.client import Configuration
     from kubernetes_asyncio.config import load_kube_config
 
     found = Configuration()
     try:
-        await load_kube_config(os.pathsep.join(map(str, paths)), client_configuration=found)
+        await load_kube_config(
+            os.pathsep.join(map(str, paths)), context, client_configuration=found
+        )
     except Exception as error:  # A plugin can fail in any way.
         raise CredentialsError(f"the credential plugin of {source} failed: {error}") from error
     return {
@@ -152,7 +167,7 @@ async def _from_plugin(paths: list[Path], source: str) -> _Section:
     }
 
 
-def _from_sections(source: str, cluster: _Section, user: _Section) -> Credentials:
+def _from_sections(source: str, cluster: _Section, user: _Section, namespace: str) -> Credentials:
     server = str(cluster.get("server", "")).rstrip("/")
     if not _is_url(server):
         raise CredentialsError(f"{source} gives the server as {server!r}, which is not a URL")
@@ -169,6 +184,7 @@ def _from_sections(source: str, cluster: _Section, user: _Section) -> Credential
             insecure=bool(cluster.get("insecure-skip-tls-verify")),
             server_name=cluster.get("tls-server-name") or None,
             proxy=proxy or None,
+            namespace=namespace,
         )
     except (OSError, TypeError, ValueError) as error:
         raise CredentialsError(f"cannot use {source}: {error}") from error

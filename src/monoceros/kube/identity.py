@@ -19,10 +19,11 @@ log = structlog.get_logger("kube")
 
 
 class Identity:
-    def __init__(self, kubeconfig: Path | None, credentials: Credentials) -> None:
+    def __init__(self, kubeconfig: Path | None, context: str, credentials: Credentials) -> None:
         self.credentials = credentials
         self.tls = credentials.tls_context()
         self._kubeconfig = kubeconfig
+        self._context = context
         self._loaded_at_s = time.monotonic()
         self._reloading: asyncio.Task[None] | None = None
 
@@ -45,7 +46,7 @@ class Identity:
     async def _reload(self) -> None:
         try:
             async with asyncio.timeout(_PLUGIN_TIMEOUT_S):
-                fresh = await load_credentials(self._kubeconfig)
+                fresh = await load_credentials(self._kubeconfig, self._context)
             self._adopt(fresh)
         except (CredentialsError, TimeoutError) as error:
             log.warning("Keeping the credentials in use", error=str(error) or "timed out")

@@ -45,6 +45,7 @@ log = structlog.get_logger("core.scheduler")
 @dataclass(frozen=True, slots=True)
 class RunOptions:
     kubeconfig: Path | None = None
+    context: str = ""
     namespace: str = "yunikorn"
     config: Path | None = None
     leader_elect: bool = False
@@ -297,7 +298,7 @@ async def open_scheduler(options: RunOptions) -> AsyncIterator[Scheduler]:
     file = read_queue_file(options.config) if options.config else None
     async with AsyncExitStack() as stack:
         try:
-            client = await stack.enter_async_context(connect(options.kubeconfig))
+            client = await stack.enter_async_context(connect(options.kubeconfig, options.context))
             tasks = Tasks()
             stack.push_async_callback(tasks.close)
             configuration = Configuration(client, options.namespace, file)

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 
-from monoceros.cli.client.options import Json
-from monoceros.cli.client.printing import Column, age, joined
+from monoceros.cli.client.printing import Column, Json, age, joined
 from monoceros.model.resources import GPU, MEMORY, PODS, VCORE, format_amount
 
 TITLES = {VCORE: "CPU", MEMORY: "MEMORY", GPU: "GPU"}

@@ -36,7 +36,9 @@ async def _connect(target: Target, stack: AsyncExitStack) -> Endpoint:
 
         return await discover(session, target, authorization, stack)
     url = _url(target.server)
-    return Endpoint(session, url, f"the scheduler at {url}", authorization, _tls(target.authority))
+    return Endpoint(
+        session, url, f"the scheduler at {url}", authorization, _tls(target.certificate_authority)
+    )
 
 
 def _bearer(token: str) -> str:

@@ -10,8 +10,9 @@ from dataclasses import replace
 import aiohttp
 
 from monoceros.cli.client.endpoint import Endpoint, RemoteError, segment
-from monoceros.cli.client.options import Json, Target
+from monoceros.cli.client.options import Target
 from monoceros.cli.client.port_forward import PortForward
+from monoceros.cli.client.printing import Json
 from monoceros.kube.credentials import load_credentials
 from monoceros.kube.errors import CredentialsError
 
@@ -27,7 +28,7 @@ async def discover(
     session: aiohttp.ClientSession, target: Target, authorization: str, stack: AsyncExitStack
 ) -> Endpoint:
     api = await _api_server(session, target)
-    service = await _find_service(api, target.namespace)
+    service = await _find_service(api, target.scheduler_namespace)
     namespace, name = service["metadata"]["namespace"], service["metadata"]["name"]
     ports = service["spec"]["ports"]
     port = next((port for port in ports if port.get("name") == _PORT), ports[0])
@@ -42,9 +43,9 @@ async def discover(
     pod = await _ready_pod(api, service)
     forward = PortForward(api, namespace, pod["metadata"]["name"], _port_number(pod, port))
     address = await stack.enter_async_context(forward)
+    url = f"{'https' if _has_tls(pod) else 'http'}://{address}"
     # The API server has vouched for the tunnel's far end, so its certificate need not be checked.
-    forwarded = Endpoint(session, f"{'https' if _has_tls(pod) else 'http'}://{address}", label)
-    forwarded = replace(forwarded, tls=False)
+    forwarded = Endpoint(session, url, label, tls=False, usual_namespace=api.usual_namespace)
     try:
         await forwarded.get(_PROBE)
         return forwarded
@@ -52,7 +53,7 @@ async def discover(
         if error.status != 401:
             raise RemoteError(forward.failure or str(error)) from error
     # Anybody may label a Service in a namespace of their own, and must not get tokens that way.
-    if namespace != (target.namespace or HOME):
+    if namespace != (target.scheduler_namespace or HOME):
         raise RemoteError(
             f"{label} asks for a token; to send it one, give --scheduler-namespace {namespace}"
         )
@@ -62,13 +63,19 @@ async def discover(
 
 async def _api_server(session: aiohttp.ClientSession, target: Target) -> Endpoint:
     try:
-        found = await load_credentials(target.kubeconfig and target.kubeconfig.expanduser())
+        found = await load_credentials(target.kubeconfig, target.context)
         tls = found.tls_context()
     except CredentialsError as error:
         raise RemoteError(f"{error}, {_OR_SERVER}") from error
-    name = f"the API server at {found.server}"
     return Endpoint(
-        session, found.server, name, found.authorization, tls, found.server_name, found.proxy
+        session,
+        found.server,
+        f"the API server at {found.server}",
+        found.authorization,
+        tls,
+        found.server_name,
+        found.proxy,
+        found.namespace or "default",
     )
 
 

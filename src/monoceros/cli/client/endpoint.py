@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 from yarl import URL
 
-from monoceros.cli.client.options import Json
+from monoceros.cli.client.printing import Json
 
 CONNECT_TIMEOUT_S = 10
 _TIMEOUT = aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT_S, sock_read=30)
@@ -34,6 +34,8 @@ class Endpoint:
     tls: ssl.SSLContext | bool = True
     server_name: str | None = None
     proxy: str | None = None
+    usual_namespace: str = "default"
+    """Where kubectl would look for a pod."""
 
     @property
     def headers(self) -> dict[str, str]:

@@ -3,8 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping
 
-from monoceros.cli.client.options import Json
-from monoceros.cli.client.printing import age, counted, one_line
+from monoceros.cli.client.printing import Json, age, counted, one_line
 from monoceros.model.resources import format_amount, format_resources, freeze
 
 _INDENT = "  "

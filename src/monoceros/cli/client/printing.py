@@ -3,10 +3,13 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from monoceros.cli.client.options import Json
+import typer
+
 from monoceros.cli.errors import printable
+
+Json = dict[str, Any]
 
 _GAP = "   "
 _UNITS_S = (("d", 86_400), ("h", 3_600), ("m", 60))
@@ -16,6 +19,12 @@ class Output(StrEnum):
     JSON = "json"
     YAML = "yaml"
     WIDE = "wide"
+
+
+Format = Annotated[
+    Output | None,
+    typer.Option("--output", "-o", case_sensitive=False, help="Else plain text."),
+]
 
 
 class Column(NamedTuple):

@@ -11,8 +11,7 @@ from rich.text import Text
 
 from monoceros.cli.client.columns import TITLES, queue_columns
 from monoceros.cli.client.endpoint import Endpoint, RemoteError
-from monoceros.cli.client.options import Json
-from monoceros.cli.client.printing import Column, counted, one_line, table
+from monoceros.cli.client.printing import Column, Json, counted, one_line, table
 from monoceros.model.resources import PODS, format_amount
 
 _BAR_CELLS = 30
