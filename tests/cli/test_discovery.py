@@ -142,5 +142,7 @@ def test_the_commands_read_a_real_scheduler_over_tls_with_a_token(cluster, tmp_p
     flags = (*server, *token, "--certificate-authority", certificate)
 
     assert "certificate is not trusted" in refusal("apps", *server, *token)
-    assert rows_of(monoceros("apps", *flags))[0]["APPLICATION"] == "etl"
-    assert "vcore: 3 wanted, 2 free of 2" in monoceros("explain", "big", *flags).stdout
+    # A command fails while the API server is slow to review its token.
+    assert live.wait_for(lambda: rows_of(monoceros("apps", *flags)))[0]["APPLICATION"] == "etl"
+    explained = live.wait_for(lambda: monoceros("explain", "big", *flags).stdout)
+    assert "vcore: 3 wanted, 2 free of 2" in explained

@@ -16,6 +16,7 @@ import pytest
 from tests.support.live import has_ended, wait_for
 
 DEMO = [sys.executable, "-m", "monoceros", "demo"]
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def assert_whole_tour(output):
@@ -29,7 +30,11 @@ def assert_whole_tour(output):
 
 @contextlib.contextmanager
 def started(*flags, **streams):
-    with subprocess.Popen([*DEMO, *flags], stdin=subprocess.DEVNULL, **streams) as demo:
+    """It hears Ctrl-C even if the tests are a background job, whose children would ignore it."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    demo = subprocess.Popen([*DEMO, *flags], stdin=subprocess.DEVNULL, **streams)
+    signal.signal(signal.SIGINT, inherited)
+    with demo:
         try:
             yield demo
         finally:
@@ -64,7 +69,7 @@ def test_on_a_terminal_it_stays_up_until_ctrl_c_and_leaves_nothing():
         output = ""
         while not (kubeconfig := re.search(r"--kubeconfig (\S+) get pods", output)):
             output += screen.read(65536).decode(errors="replace")
-        with urllib.request.urlopen(re.search(r"http://127\.0\.0\.1:\d+/", output)[0]) as page:
+        with DIRECT.open(re.search(r"http://127\.0\.0\.1:\d+/", output)[0]) as page:
             assert b"Monoceros" in page.read()
         assert Path(kubeconfig[1]).exists()
         children = psutil.Process(demo.pid).children(recursive=True)

@@ -20,9 +20,9 @@ from monoceros.model.resources import GPU, freeze
 from monoceros.runtime import Role
 from monoceros.runtime.reports import Opinions
 from monoceros.sim.cluster import VirtualCluster
-from monoceros.web import dashboard
 from monoceros.web.conventions import answer_errors
-from monoceros.web.dashboard.routes import HISTORY
+from monoceros.web.dashboard.routes import DashboardRoutes
+from monoceros.web.dashboard.trends import Trends
 from monoceros.web.health import Health
 from monoceros.web.own_routes import OwnRoutes
 from monoceros.web.replies import Refusal
@@ -85,11 +85,13 @@ class Stand:
             recorder=None,
         )
         self.health = Health(self.scheduler)
+        self._trends = Trends(self.scheduler)
+        self._trends.sample()
         self.token = token
         self.down = False
         self._app = web.Application(middlewares=[answer_errors, self._guard])
         self._app.add_routes(OwnRoutes(self.scheduler).routes())
-        dashboard.add_routes(self._app, self.scheduler, self.health)
+        self._app.add_routes(DashboardRoutes(self.scheduler, self._trends, self.health).routes())
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -128,7 +130,7 @@ class Stand:
     def pass_time(self, seconds):
         for _ in range(seconds // 2):
             self.cluster.advance(2_000)
-            self._app[HISTORY].sample()
+            self._trends.sample()
 
     def fetch(self, path, data=None, headers=None):
         request = urllib.request.Request(self.url + path, data, headers or {})

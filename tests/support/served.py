@@ -1,4 +1,7 @@
-"""The real web server over a virtual cluster's engine. Its loop runs only while a test waits."""
+"""The real web server over a virtual cluster's engine.
+
+Its loop runs only while a test waits, and the books are checked and sampled only when a test asks.
+"""
 
 import asyncio
 import json
@@ -17,7 +20,7 @@ from monoceros.kube.tasks import Tasks
 from monoceros.runtime import RunOptions, Scheduler
 from monoceros.runtime.configuration import Configuration
 from monoceros.sandbox import free_port
-from monoceros.web.server import WebOptions, serve
+from monoceros.web.server import WebOptions, answering
 from tests.support.kubeconfigs import kubeconfig
 
 PARTITION = "/ws/v1/partition/default"
@@ -65,7 +68,7 @@ class Served:
         scheduler.engine = self.cluster.engine
         scheduler.clock = SimpleNamespace(now_ms=lambda: self.cluster.now_ms)
         scheduler.ready, scheduler.why_not_binding = True, ""
-        self.service = await enter(serve(scheduler, options))
+        self.service = await enter(answering(scheduler, options))
         self.session = await enter(aiohttp.ClientSession(auto_decompress=False))
         self.cluster.step_watchers.insert(0, self._pass_records)
 

@@ -35,8 +35,23 @@ def status(*arguments, **named):
     try:
         with call(*arguments, **named) as response:
             return response.status
-    except OSError:
+    except (OSError, http.client.HTTPException):
         return None
+
+
+def answer(*arguments, **named):
+    """The first response that is not 503, which a slow review or a late Lease may cause."""
+
+    def attempt():
+        response = call(*arguments, **named)
+        return response.close() if response.status == 503 else response
+
+    return wait_for(attempt, "an answer other than 503")
+
+
+def verdict(*arguments, **named):
+    with answer(*arguments, **named) as response:
+        return response.status
 
 
 def new_certificate(folder):
@@ -63,13 +78,15 @@ def test_a_pods_life_shows_in_routes_events_and_metrics_on_both_ports(cluster):
     )
     cluster.wait_bound("p")
     read_until(stream, "job")
-    wait_for(lambda: "requests" in scheduler.get(f"{PARTITION}/application/job"))
+    wait_for(lambda: b'"resources"' in scheduler.fetch("/api/v1/explain/pods/default/big")[1])
 
+    assert "requests" in scheduler.get(f"{PARTITION}/application/job")
     tags = scheduler.get(NODES)[0]["allocations"][0]["allocationTags"]
     assert tags["kubernetes.io/meta/podName"] == "p"
     assert scheduler.get("/api/v1/explain/pods/default/big")["blocker"] == "resources"
     assert scheduler.get("/api/v1/status")["binding"]
     assert status(ui_port, "/") == 200
+    wait_for(lambda: scheduler.get("/api/v1/history")["running"][-1:] == [1])
     wait_for(lambda: "[0.000000]" in str(scheduler.get("/ws/v1/scheduler/healthcheck")))
     metrics = samples(scheduler.fetch("/metrics")[1].decode())
     assert metrics["yunikorn_queue_app{queue=root.a,state=running}"] == 1
@@ -113,14 +130,14 @@ def test_only_those_whom_the_api_server_allows_may_read(cluster):
         "/ws/v1/events/stream",
         "/%77s/v1/config",
     ):
-        assert [status(port, path, token) for token in askers] == verdicts, path
+        assert [verdict(port, path, token) for token in askers] == verdicts, path
     assert [
-        status(port, "/ws/v1/validate-conf", each, method="POST") for each in askers
+        verdict(port, "/ws/v1/validate-conf", each, method="POST") for each in askers
     ] == verdicts
-    assert [status(port, "/metrics", tokens[user]) for user in ("alice", "admin")] == [403, 200]
+    assert [verdict(port, "/metrics", tokens[user]) for user in ("alice", "admin")] == [403, 200]
     assert [status(port, path) for path in ("/healthz", "/readyz", "/")] == [200, 200, 200]
     assert call(port, NODES).headers["WWW-Authenticate"].startswith("Bearer")
-    assert "bob may not get" in json.load(call(port, NODES, tokens["bob"]))["message"]
+    assert "bob may not get" in json.load(answer(port, NODES, tokens["bob"]))["message"]
 
     for binding in cluster.api.items("ClusterRoleBinding"):
         if any(subject["name"] == "alice" for subject in binding.get("subjects", ())):
@@ -134,8 +151,8 @@ def test_nobody_is_let_in_while_tokens_cannot_be_reviewed(cluster):
     scheduler = cluster.start_scheduler("--auth", kubeconfig=cluster.plane.kubeconfig("scheduler"))
     token = cluster.plane.tokens["admin"]
 
-    assert status(scheduler.port, NODES, token) == 503
-    wait_for(lambda: "tokenreviews" in scheduler.log())
+    while "tokenreviews" not in scheduler.log():  # A slow refusal is logged as a time-out.
+        assert status(scheduler.port, NODES, token) == 503
     assert token not in scheduler.log()
 
 
@@ -149,7 +166,7 @@ def test_tls_follows_its_files_and_a_standby_passes_tokens_on_over_it(cluster, t
         wait_for(lambda: status(replicas[-1].port, "/readyz", authority=first) == 200)
     leader, standby = replicas
 
-    assert json.load(call(standby.port, NODES, token, first))[0]["nodeID"] == "n1"
+    assert json.load(answer(standby.port, NODES, token, first))[0]["nodeID"] == "n1"
     assert status(standby.port, NODES, authority=first) == 401
     assert status(leader.port, "/healthz") is None
 

@@ -125,7 +125,7 @@ def test_the_state_dump_gathers_the_other_routes(served, world):
 def test_the_stack_dump_shows_threads_and_tasks(served):
     text = served.fetch(served.fetch("/ws/v1/stack").headers["Location"]).body.decode()
     assert "thread MainThread" in text
-    assert "_keep_up" in text
+    assert "in_time" in text  # The task that waits for this reply.
 
 
 def test_history_has_a_point_for_each_sample(served, world):

@@ -67,7 +67,7 @@ async def send(
     headers = {"Content-Type": content_type, "Vary": "Accept-Encoding"}
     piece = await _gather(fragments, pace)
     packer = None
-    if len(piece) >= _MIN_GZIP_BYTES and _accepts_gzip(request):
+    if len(piece) >= _MIN_GZIP_BYTES and accepts_gzip(request):
         packer = zlib.compressobj(1, wbits=_GZIP_FRAMING)
         headers["Content-Encoding"] = "gzip"
     if len(piece) < _PIECE_BYTES:
@@ -126,7 +126,7 @@ async def _gather(fragments: Iterator[bytes], pace: Pace) -> bytes:
     return bytes(piece)
 
 
-def _accepts_gzip(request: web.Request) -> bool:
+def accepts_gzip(request: web.Request) -> bool:
     for offer in request.headers.get(hdrs.ACCEPT_ENCODING, "").lower().split(","):
         coding, _, weight = offer.replace(" ", "").partition(";q=")
         if coding == "gzip":

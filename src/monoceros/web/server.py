@@ -41,8 +41,21 @@ class WebOptions:
 
 
 @asynccontextmanager
-async def serve(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[Service]:
-    """Listens until the block ends. Raises WebError."""
+async def serve(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[None]:
+    """Answers requests, checks the books and samples them until the block ends. Raises WebError."""
+    async with answering(scheduler, options) as service:
+        tasks = Tasks()
+        for work in (service.health.run, service.history.run, service.trends.run):
+            tasks.spawn(_keep_up(work))
+        try:
+            yield
+        finally:
+            await tasks.close()
+
+
+@asynccontextmanager
+async def answering(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[Service]:
+    """Only answers requests: when to check and to sample is left to the caller."""
     certificate = _certificate(options)
     if options.auth and certificate is None:
         log.warning("--auth without --tls-cert lets bearer tokens travel unencrypted")
@@ -62,8 +75,6 @@ async def serve(scheduler: Scheduler, options: WebOptions) -> AsyncIterator[Serv
         await runner.setup()
         for address in dict.fromkeys(filter(None, (options.listen, options.ui_listen))):
             await _listen(runner, *address, certificate.context if certificate else None)
-        tasks.spawn(_keep_up(service.health.run))
-        tasks.spawn(_keep_up(service.history.run))
         if certificate is not None:
             tasks.spawn(_keep_up(certificate.follow))
         yield service

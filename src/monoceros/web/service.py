@@ -6,10 +6,11 @@ from aiohttp.typedefs import Handler
 
 from monoceros.config.configmaps import MAX_TEXT_BYTES
 from monoceros.runtime import Role, Scheduler
-from monoceros.web import dashboard
 from monoceros.web.auth import Gate
 from monoceros.web.config_routes import ConfigRoutes
 from monoceros.web.conventions import add_headers, answer_errors
+from monoceros.web.dashboard.routes import DashboardRoutes
+from monoceros.web.dashboard.trends import Trends
 from monoceros.web.event_routes import STREAM_PATH, EventRoutes
 from monoceros.web.health import Health
 from monoceros.web.history import History
@@ -38,6 +39,7 @@ class Service:
         self._config = config = ConfigRoutes(scheduler)
         self.ring = ring = Ring(lambda: scheduler.settings)
         self.history = History(scheduler)
+        self.trends = Trends(scheduler)
         self.health = Health(scheduler)
         scheduler.on_records = ring.append
 
@@ -52,9 +54,9 @@ class Service:
             SummaryRoutes(scheduler, ring, self.history, self.health, config),
             MetricRoutes(scheduler, ring, self.health),
             OwnRoutes(scheduler),
+            DashboardRoutes(scheduler, self.trends, self.health),
         ):
             self.app.add_routes(part.routes())
-        dashboard.add_routes(self.app, scheduler, self.health)
 
     async def close(self) -> None:
         self.ring.close_streams()

@@ -1,54 +1,9 @@
-"""The pages in Chromium. Any error in its console fails the test."""
+"""The pages in Chromium, on a virtual cluster."""
 
-import os
-import shutil
+from playwright.sync_api import expect
 
-import pytest
-
-from tests.support import live
+from tests.support.browser import open_page
 from tests.support.dashboard import QUEUES, amounts, crowd, gang_of
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-PATIENCE_MS = 90_000
-QUIET = (
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    """Not for the session: Playwright keeps a loop running, which other tests cannot share."""
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    if program is None:
-        pytest.skip("there is no chromium on PATH; install it, or name one in $CHROMIUM")
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def page(browser):
-    """`page.excused` lists the failed requests that the story itself causes."""
-    with browser.new_context(viewport={"width": 1300, "height": 700}) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page, errors = context.new_page(), []
-        page.excused = ()
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        yield page
-        assert [text for text in errors if not any(word in text for word in page.excused)] == []
-
-
-def open_page(page, name):
-    page.get_by_role("navigation", name="Pages", exact=True).get_by_text(name).click()
 
 
 def test_a_newcomer_behind_a_prefix_goes_from_the_alert_to_the_cause(page, stands):
@@ -71,9 +26,6 @@ def test_a_newcomer_behind_a_prefix_goes_from_the_alert_to_the_cause(page, stand
 
 
 def test_every_page_of_an_empty_cluster_says_so(page, stands):
-    page.route(
-        "**/plotly.min.js", lambda route: route.fulfill(body="", content_type="text/javascript")
-    )
     page.goto(stands("").url)
 
     for name, words in {
@@ -96,6 +48,7 @@ def test_an_update_keeps_scroll_focus_and_typed_text_and_the_address_keeps_filte
     expect(page.locator(".pager")).to_contain_text("of 61")
     page.keyboard.press("/")
     page.keyboard.type("job")
+    page.wait_for_url("**/applications?search=job")
     expect(page.locator(".pager")).to_contain_text("of 60")
     page.evaluate("scrollTo(0, 400)")
 
@@ -177,7 +130,7 @@ def test_a_draft_shows_its_errors_in_place_and_then_its_consequences(page, crowd
     page.get_by_role("textbox").fill(QUEUES.replace("max: {vcore: 2}", "max: {vcore: two}"))
     page.get_by_role("button", name="Line 9").click()
     expect(page.locator(".mark.error")).to_have_count(1)
-    page.keyboard.type("        max: {vcore: 1}")
+    page.keyboard.insert_text("        max: {vcore: 1}")
 
     expect(page.locator("ins")).to_have_text("1")
     expect(page.locator(".card", has_text="Over quota now")).to_contain_text("root.small")
@@ -197,26 +150,3 @@ def test_a_token_is_asked_for_and_an_outage_keeps_the_last_view(page, stands):
     expect(page.locator("main")).to_contain_text("At maximum")
     stand.down = False
     expect(page.locator("#notice")).to_be_empty()
-
-
-@pytest.mark.cluster
-def test_the_pages_follow_a_real_cluster(page, cluster):
-    cluster.configure(QUEUES)
-    cluster.create(live.node("n1", cpu=8), live.pod("first", cpu=2, app="etl", queue="root.small"))
-    scheduler = cluster.start_scheduler()
-    page.goto(scheduler.url)
-    expect(page.locator("h1")).to_have_text("Nothing needs attention")
-    cluster.wait_bound("first")
-
-    cluster.create(live.pod("second", cpu=1, app="etl", queue="root.small"))
-
-    page.get_by_role("link", name="CPU maximum of queue root.small").click()
-    expect(page.locator(".remedies")).to_contain_text("Raise the vcore maximum")
-    for name, words in {
-        "Queues": "At maximum",
-        "Applications": "etl",
-        "Nodes": "n1",
-        "Configuration": "each user",
-    }.items():
-        open_page(page, name)
-        expect(page.locator("main")).to_contain_text(words)

@@ -225,6 +225,7 @@ def test_files_are_compressed_cacheable_and_under_a_strict_policy(stand):
     status, headers, body = stand.fetch("/", headers={"Accept-Encoding": "gzip"})
 
     assert (status, gzip.decompress(body)) == (200, stand.fetch("/")[2])
+    assert "Content-Encoding" not in stand.fetch("/", headers={"Accept-Encoding": "gzip;q=0"})[1]
     assert "default-src 'none'" in headers["Content-Security-Policy"]
     assert "unsafe" not in headers["Content-Security-Policy"]
     assert stand.fetch("/", headers={"If-None-Match": headers["ETag"]})[0] == 304

@@ -48,12 +48,7 @@ async def application_details(
         "gang_progress": _gang(app.gang) if isinstance(app, App) and app.gang else None,
         "preempted": _capped(suffered),
         "victims": _capped(list(map(_preemption, victims))),
-        "pods": {
-            "total": page.total,
-            "offset": window.offset,
-            "limit": window.limit,
-            "items": pods,
-        },
+        "pods": page.around(pods),
     }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from aiohttp import hdrs, web
 
-from monoceros.web.replies import Refusal
+from monoceros.web.replies import Refusal, accepts_gzip
 
 _STATIC = Path(__file__).parent / "static"
 _TYPES = {
@@ -64,7 +64,7 @@ class Files:
         headers = {**_HEADERS, "Content-Type": _TYPES[path.suffix], "ETag": tag}
         if tag in request.headers.get(hdrs.IF_NONE_MATCH, ""):
             return web.Response(status=304, headers=headers)
-        if "gzip" in request.headers.get(hdrs.ACCEPT_ENCODING, ""):
+        if accepts_gzip(request):
             return web.Response(body=body, headers={**headers, "Content-Encoding": "gzip"})
         return web.Response(body=await asyncio.to_thread(gzip.decompress, body), headers=headers)
 

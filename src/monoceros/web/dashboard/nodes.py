@@ -170,12 +170,7 @@ async def node_details(state: State, name: str, window: Window, work: Work) -> J
     pods = [_pod(state, claim) for claim in page.items]
     return details | {
         "foreign": {PODS: 0, **foreign},
-        "pods": {
-            "total": page.total,
-            "offset": window.offset,
-            "limit": window.limit,
-            "items": pods,
-        },
+        "pods": page.around(pods),
     }
 
 

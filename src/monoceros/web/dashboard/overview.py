@@ -12,10 +12,10 @@ from monoceros.model.explanation import Blocker
 from monoceros.model.resources import PODS, Totals, add_to, format_resources, freeze
 from monoceros.runtime import Role, Scheduler
 from monoceros.web.dashboard.application import was_preempted
-from monoceros.web.dashboard.history import History
 from monoceros.web.dashboard.paging import Json
 from monoceros.web.dashboard.queues import above, describe_queue, status_of
 from monoceros.web.dashboard.rationing import Work
+from monoceros.web.dashboard.trends import Trends
 from monoceros.web.dashboard.waiting import waiting_groups
 from monoceros.web.health import Findings
 from monoceros.web.version import version
@@ -30,7 +30,7 @@ _WITHOUT_ASK = (Blocker.GATED, Blocker.GROUPS, Blocker.REJECTED, Blocker.MALFORM
 
 
 async def overview(
-    scheduler: Scheduler, history: History, findings: Findings | None, work: Work
+    scheduler: Scheduler, trends: Trends, findings: Findings | None, work: Work
 ) -> Json:
     state = scheduler.engine.state
     root = state.queues.root
@@ -58,7 +58,7 @@ async def overview(
         "placed_pods": root.account.used.get(PODS, 0),
         "foreign_pods": foreign.get(PODS, 0),
         "waiting_pods": root.pending.get(PODS, 0) + aside,
-        "placed_per_s": history.placed_per_s,
+        "placed_per_s": trends.placed_per_s,
         "evictions": state.journal.counts.evictions,
         "resources": {
             name: {

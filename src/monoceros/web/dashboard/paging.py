@@ -36,14 +36,17 @@ class Page(Generic[T]):
     total: int
     window: Window
 
-    def reply(self, describe: Callable[[T], Json], **more: object) -> Pieces:
-        return Pieces(
-            total=self.total,
-            offset=self.window.offset,
-            limit=self.window.limit,
-            **more,
-            items=map(describe, self.items),
-        )
+    def reply(self, describe: Callable[[T], Json]) -> Pieces:
+        return Pieces(self.around(map(describe, self.items)))
+
+    def around(self, described: Iterable[Json]) -> Json:
+        window = self.window
+        return {
+            "total": self.total,
+            "offset": window.offset,
+            "limit": window.limit,
+            "items": described,
+        }
 
 
 def read_window(query: Query) -> Window:

@@ -1,7 +1,6 @@
 """The dashboard's routes. Each reads its query, and takes its answer from a rationed view."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from functools import partial
 
 from aiohttp import web
@@ -10,72 +9,59 @@ from monoceros.runtime import Scheduler
 from monoceros.web.dashboard import applications, configuration, nodes, queues
 from monoceros.web.dashboard.application import application_details
 from monoceros.web.dashboard.files import Files
-from monoceros.web.dashboard.history import KEPT_MINUTES, History
 from monoceros.web.dashboard.nodes import Survey
 from monoceros.web.dashboard.overview import overview
 from monoceros.web.dashboard.paging import read_choice, read_count, read_window
 from monoceros.web.dashboard.rationing import Views
+from monoceros.web.dashboard.trends import KEPT_MINUTES, Trends
 from monoceros.web.health import Health
 from monoceros.web.replies import Refusal, read_body, send_json
 
-HISTORY = web.AppKey("history", History)
 
-
-def add_routes(app: web.Application, scheduler: Scheduler, health: Health) -> None:
-    app[HISTORY] = History(scheduler)
-    app.cleanup_ctx.append(_keep_history)
-    files, api = Files(), _Api(scheduler, app[HISTORY], health)
-    app.add_routes(
-        [
-            web.get("/", files.serve),
-            web.get("/ui/{name:.+}", files.serve),
-            web.get("/api/v1/overview", api.overview),
-            web.get("/api/v1/history", api.history),
-            web.get("/api/v1/queues", api.queues),
-            web.get("/api/v1/queues/{path:.+}", api.queue),
-            web.get("/api/v1/applications", api.applications),
-            web.get("/api/v1/applications/{id:.+}", api.application),
-            web.get("/api/v1/nodes", api.nodes),
-            web.get("/api/v1/nodes/{name}", api.node),
-            web.get("/api/v1/nodemap", api.node_map),
-            web.get("/api/v1/configuration", api.configuration),
-            web.post("/api/v1/configuration/preview", api.preview),
-        ]
-    )
-
-
-async def _keep_history(app: web.Application) -> AsyncIterator[None]:
-    task = asyncio.create_task(app[HISTORY].follow())
-    yield
-    task.cancel()
-
-
-class _Api:
-    def __init__(self, scheduler: Scheduler, history: History, health: Health) -> None:
+class DashboardRoutes:
+    def __init__(self, scheduler: Scheduler, trends: Trends, health: Health) -> None:
         self._scheduler = scheduler
         self._state = scheduler.engine.state
-        self._history = history
+        self._trends = trends
         self._health = health
         self._views = Views()
         self._previewing = asyncio.Lock()
 
-    async def overview(self, request: web.Request) -> web.StreamResponse:
+    def routes(self) -> list[web.RouteDef]:
+        files = Files()
+        return [
+            web.get("/", files.serve),
+            web.get("/ui/{name:.+}", files.serve),
+            web.get("/api/v1/overview", self._overview),
+            web.get("/api/v1/history", self._history),
+            web.get("/api/v1/queues", self._queues),
+            web.get("/api/v1/queues/{path:.+}", self._queue),
+            web.get("/api/v1/applications", self._applications),
+            web.get("/api/v1/applications/{id:.+}", self._application),
+            web.get("/api/v1/nodes", self._nodes),
+            web.get("/api/v1/nodes/{name}", self._node),
+            web.get("/api/v1/nodemap", self._node_map),
+            web.get("/api/v1/configuration", self._configuration),
+            web.post("/api/v1/configuration/preview", self._preview),
+        ]
+
+    async def _overview(self, request: web.Request) -> web.StreamResponse:
         findings = self._health.findings
-        build = partial(overview, self._scheduler, self._history, findings)
+        build = partial(overview, self._scheduler, self._trends, findings)
         view = await self._views.get("overview", build)
         return await send_json(request, view | {"now_ms": self._scheduler.clock.now_ms()})
 
-    async def history(self, request: web.Request) -> web.StreamResponse:
+    async def _history(self, request: web.Request) -> web.StreamResponse:
         minutes = min(read_count(request.query, "minutes", KEPT_MINUTES), KEPT_MINUTES)
-        return await send_json(request, self._history.series(minutes))
+        return await send_json(request, self._trends.series(minutes))
 
-    async def queues(self, request: web.Request) -> web.StreamResponse:
+    async def _queues(self, request: web.Request) -> web.StreamResponse:
         window = read_window(request.query)
         build = partial(queues.list_queues, self._state, window)
         page = await self._views.get(("queues", window), build)
         return await send_json(request, page.reply(partial(queues.describe_queue, self._state)))
 
-    async def queue(self, request: web.Request) -> web.StreamResponse:
+    async def _queue(self, request: web.Request) -> web.StreamResponse:
         path = request.match_info["path"]
         queue = self._state.queues.by_path.get(path.lower())
         if queue is None:
@@ -83,19 +69,19 @@ class _Api:
         build = partial(queues.queue_details, self._state, queue)
         return await send_json(request, await self._views.get(queue, build))
 
-    async def applications(self, request: web.Request) -> web.StreamResponse:
+    async def _applications(self, request: web.Request) -> web.StreamResponse:
         asked = applications.read_filter(request.query), read_window(request.query)
         build = partial(applications.list_applications, self._state, *asked)
         page = await self._views.get(("applications", asked), build)
         return await send_json(request, page.reply(applications.describe_application))
 
-    async def application(self, request: web.Request) -> web.StreamResponse:
+    async def _application(self, request: web.Request) -> web.StreamResponse:
         query = request.query
         asked = request.match_info["id"], query.get("namespace", ""), read_window(query)
         build = partial(application_details, self._state, *asked)
         return await send_json(request, await self._views.get(("application", asked), build))
 
-    async def nodes(self, request: web.Request) -> web.StreamResponse:
+    async def _nodes(self, request: web.Request) -> web.StreamResponse:
         query = request.query
         only = read_choice(query, "only", nodes.FILTERS)
         asked = only, read_choice(query, "sort", nodes.ORDERS), read_window(query)
@@ -103,22 +89,22 @@ class _Api:
         page = await self._views.get(("nodes", asked), build)
         return await send_json(request, page.reply(nodes.describe_node))
 
-    async def node_map(self, request: web.Request) -> web.StreamResponse:
+    async def _node_map(self, request: web.Request) -> web.StreamResponse:
         query = request.query
         only = read_choice(query, "only", nodes.FILTERS)
         asked = query.get("resource", ""), only, read_window(query)
         build = partial(nodes.node_map, await self._survey(), *asked)
         return await send_json(request, await self._views.get(("map", asked), build))
 
-    async def node(self, request: web.Request) -> web.StreamResponse:
+    async def _node(self, request: web.Request) -> web.StreamResponse:
         asked = request.match_info["name"], read_window(request.query)
         build = partial(nodes.node_details, self._state, *asked)
         return await send_json(request, await self._views.get(("node", asked), build))
 
-    async def configuration(self, request: web.Request) -> web.StreamResponse:
+    async def _configuration(self, request: web.Request) -> web.StreamResponse:
         return await send_json(request, configuration.active_configuration(self._scheduler))
 
-    async def preview(self, request: web.Request) -> web.StreamResponse:
+    async def _preview(self, request: web.Request) -> web.StreamResponse:
         data = await read_body(request.clone(client_max_size=configuration.MAX_PREVIEW_BYTES))
         async with self._previewing:
             verdict = await configuration.preview(self._scheduler, data)

@@ -24,12 +24,12 @@ class _Sample(NamedTuple):
     shares: dict[str, float]
 
 
-class History:
+class Trends:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._samples: deque[_Sample] = deque(maxlen=KEPT_MINUTES * 60 // PERIOD_S)
 
-    async def follow(self) -> None:
+    async def run(self) -> None:
         while True:
             # The pods found running at start-up would count as a burst of placements.
             if self._scheduler.ready:
