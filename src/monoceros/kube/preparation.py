@@ -12,13 +12,8 @@ from typing import TypeAlias, TypeVar
 from monoceros.kube.backoff import Backoff
 from monoceros.kube.client import STRATEGIC_PATCH, ApiError, Client, Json, decode_object
 from monoceros.manifests import NODES, Kind, ManifestError
-from monoceros.manifests.storage import (
-    BOUND_BY_CONTROLLER,
-    DEVICE_CLAIMS,
-    SELECTED_NODE,
-    VOLUME_CLAIMS,
-    VOLUMES,
-)
+from monoceros.manifests.devices import DEVICE_CLAIMS
+from monoceros.manifests.storage import BOUND_BY_CONTROLLER, SELECTED_NODE, VOLUME_CLAIMS, VOLUMES
 from monoceros.model.constraints import NodeTerm
 from monoceros.model.matching import node_matches
 from monoceros.model.pod import Pod

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from monoceros.config.scalars import TRUE_WORDS
 from monoceros.manifests import identity, keys
 from monoceros.manifests.gangs import read_gang
 from monoceros.manifests.kind import UNREADABLE, Json, Kind, ManifestError
@@ -25,7 +26,6 @@ _times = Memo(read_time)
 
 _NO_ANNOTATIONS = Annotations()
 _DEFAULT_GRACE_MS = 30_000
-_TRUE = ("1", "t", "T", "true", "True", "TRUE")
 _EXACT_BOOLEANS = {"true": True, "false": False}
 
 
@@ -100,7 +100,7 @@ def _with_application(pod: Pod, annotations: Annotations, unique_app_ids: bool) 
         groups=groups,
         gang=gang,
         task_group=shared(annotations.task_group_name),
-        placeholder=annotations.placeholder in _TRUE,
+        placeholder=annotations.placeholder in TRUE_WORDS,
         stamp=_stamps[annotations.stamp],
         notices=tuple(notices),
     )

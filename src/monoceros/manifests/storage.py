@@ -1,9 +1,10 @@
-"""Reads volumes, their claims and classes, the CSI objects, and device claims."""
+"""Reads volumes, their claims and classes, and the CSI objects."""
 
 from msgspec import field
 
 from monoceros.config.quantity import parse_kubernetes
 from monoceros.manifests import disks
+from monoceros.manifests.devices import DEVICE_CLAIMS
 from monoceros.manifests.kind import Kind, Wire, decoder
 from monoceros.manifests.selectors import (
     LabelSelector,
@@ -17,7 +18,6 @@ from monoceros.model.storage import (
     AttachLimits,
     Attachment,
     ClaimRef,
-    DeviceClaim,
     StorageCapacity,
     StorageClass,
     StorageDriver,
@@ -280,80 +280,11 @@ def _read_attachment(attachment: _Attachment) -> Attachment:
     return Attachment(attachment.metadata.name, spec.node_name, shared(spec.attacher), volume)
 
 
-class _Device(Wire):
-    driver: str = ""
-    pool: str = ""
-    device: str = ""
-
-
-class _AllocatedDevice(_Device):
-    binding_conditions: tuple[str, ...] | None = None
-
-
-class _Condition(Wire):
-    type: str = ""
-    status: str = ""
-
-
-class _DeviceStatus(_Device):
-    conditions: tuple[_Condition, ...] | None = None
-
-
-class _Results(Wire):
-    results: tuple[_AllocatedDevice, ...] | None = None
-
-
-class _Allocation(Wire):
-    devices: _Results = field(default_factory=_Results)
-    node_selector: NodeSelector | None = None
-
-
-class _DeviceClaimStatus(Wire):
-    allocation: _Allocation | None = None
-    reserved_for: tuple[_Reference, ...] | None = None
-    devices: tuple[_DeviceStatus, ...] | None = None
-
-
-class _DeviceClaim(_Object):
-    status: _DeviceClaimStatus = field(default_factory=_DeviceClaimStatus)
-
-
-def _read_device_claim(claim: _DeviceClaim) -> DeviceClaim:
-    status = claim.status
-    allocation = status.allocation or _Allocation()
-    met = {
-        (device.driver, device.pool, device.device, condition.type)
-        for device in status.devices or ()
-        for condition in device.conditions or ()
-        if condition.status == "True"
-    }
-    return DeviceClaim(
-        namespace=shared(claim.metadata.namespace),
-        name=claim.metadata.name,
-        uid=claim.metadata.uid,
-        allocated=status.allocation is not None,
-        ready=all(
-            (device.driver, device.pool, device.device, condition) in met
-            for device in allocation.devices.results or ()
-            for condition in device.binding_conditions or ()
-        ),
-        node_affinity=read_node_terms(allocation.node_selector),
-        reserved_for=tuple(user.uid for user in status.reserved_for or ()),
-        deleting=claim.metadata.deletion_timestamp is not None,
-    )
-
-
 _STORAGE = "/apis/storage.k8s.io/v1"
 
 VOLUMES = Kind("PersistentVolume", "/api/v1/persistentvolumes", decoder(_Volume, _read_volume))
 VOLUME_CLAIMS = Kind(
     "PersistentVolumeClaim", "/api/v1/persistentvolumeclaims", decoder(_Claim, _read_claim)
-)
-DEVICE_CLAIMS = Kind(
-    "ResourceClaim",
-    "/apis/resource.k8s.io/v1/resourceclaims",
-    decoder(_DeviceClaim, _read_device_claim),
-    optional=True,
 )
 STORAGE_KINDS: tuple[Kind[StorageObject], ...] = (
     VOLUMES,
