@@ -52,6 +52,10 @@ def test_a_reload_keeps_what_needs_a_restart_and_says_so():
     assert [warning.path for warning in reloaded.warnings] == ["service.policyGroup"]
 
 
+def test_a_key_with_no_effect_asks_for_no_restart():
+    assert not Settings().reloaded(parse_settings({"service.schedulingInterval": "5s"})).warnings
+
+
 def test_hot_refresh_once_off_stays_off():
     off = Settings().reloaded(parse_settings({"service.enableConfigHotRefresh": "false"}))
     assert off.reloaded(parse_settings({"queues.yaml": "new"})) is off

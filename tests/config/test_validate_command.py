@@ -125,6 +125,8 @@ def test_warnings_fail_only_when_strict():
     [
         (block(GOOD).replace("|", ""), "queues.yaml: |"),
         ("kind: Deployment\n", "no ConfigMap"),
+        (block(GOOD).replace("ConfigMap", "configmap"), "written 'ConfigMap', not 'configmap'"),
+        ("kind: ConfigMap\nmetadata: {name: yunikorn-config}\n", "be 'yunikorn-configs'?"),
         ("queues: []\n", "belongs in a partition"),
         ("image: {}\nyunikornDefault: {}\n", "'yunikornDefaults'"),
         (yaml.dump(config_map(binaryData={"queues.yaml.gz": "AAAA"})), "gzip"),
@@ -133,7 +135,7 @@ def test_warnings_fail_only_when_strict():
         (b"\x1f\x8b\x08", "gzip"),
         ('partitions: [queues: [name: "\\e[31m"]]', "\\x1b[31m"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_bad_files_get_a_clear_error(content, words):
     code, output = validate(content)

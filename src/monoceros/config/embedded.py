@@ -50,9 +50,13 @@ def config_maps_in(node: Node) -> Iterator[tuple[str, Mapping]]:
     if isinstance(items := keys.get("items"), Sequence):
         for item in items.items:
             yield from config_maps_in(item)
-    elif _text(keys.get("kind")) == "ConfigMap":
+    elif kind_of(node) == "ConfigMap":
         assert isinstance(node, Mapping)
         yield _text(fields_of(keys.get("metadata")).get("name")), node
+
+
+def kind_of(node: Node) -> str:
+    return _text(fields_of(node).get("kind"))
 
 
 def helm_values_in(node: Node) -> Node | None:

@@ -13,14 +13,15 @@ from monoceros.config.embedded import (
     fields_of,
     helm_values_in,
     is_manifest,
+    kind_of,
     read_config_map,
     read_helm_values,
 )
 from monoceros.config.linemap import LineMap
-from monoceros.config.problems import ConfigError, Problem, Report, did_you_mean, quoted
+from monoceros.config.problems import ConfigError, Problem, Report, closest, did_you_mean, quoted
 from monoceros.config.queues import Loaded, load_queues
 from monoceros.config.settings import Settings, salvage_settings
-from monoceros.config.yamltree import Node, read_documents
+from monoceros.config.yamltree import Mapping, Node, read_documents
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _BEGINS_AS_QUEUES = re.compile(r"\ufeff?(?:(?:#.*|---)?\r?\n)*+partitions:")
@@ -99,8 +100,19 @@ def _groups(documents: list[Node], report: Report) -> list[list[EmbeddedMap]]:
         report.warn(config_map.line, "", message, f"Name it {CONFIGS_MAP}.")
     if not others:
         message = f"there is no ConfigMap named {CONFIGS_MAP} or {DEFAULTS_MAP}"
-        report.error(documents[0].line, "", message)
+        report.error(documents[0].line, "", message, _misspelling(documents, found))
     return [[config_map] for config_map in others]
+
+
+def _misspelling(documents: list[Node], config_maps: list[tuple[str, Mapping]]) -> str:
+    """Advice, if an object was probably meant to be one of the two ConfigMaps."""
+    for kind in map(kind_of, documents):
+        if kind != "ConfigMap" and closest(kind, ["ConfigMap"]):
+            return f"The kind is written 'ConfigMap', not {quoted(kind)}."
+    for name, _ in config_maps:
+        if meant := closest(name, _NAMES, cutoff=0.85):
+            return f"Is {quoted(name)} meant to be {quoted(meant)}?"
+    return ""
 
 
 def _load_maps(

@@ -19,6 +19,7 @@ _SECTIONS = ("service", "kubernetes", "event", "health", "log", "admissioncontro
 
 class Key(NamedTuple):
     field: str
+    """Of `Settings`; empty for a key that is checked and has no effect."""
     parse: Callable[[str], object]
     """Gives None for the default, and raises ValueError."""
     reloads: bool = True
@@ -76,31 +77,35 @@ def _at_start(field: str, parse: Callable[[str], object]) -> Key:
     return Key(field, parse, reloads=False, strict=True)
 
 
+def _unused(parse: Callable[[str], object], strict: bool = True) -> Key:
+    return Key("", parse, strict=strict)
+
+
 KEYS = {
     "service.clusterId": _at_start("cluster_id", str),
     "service.policyGroup": _at_start("policy_group", str),
-    "service.schedulingInterval": _at_start("scheduling_interval_ms", parse_duration_ms),
+    "service.schedulingInterval": _unused(parse_duration_ms),
     "service.volumeBindTimeout": _at_start("volume_bind_timeout_ms", parse_duration_ms),
-    "service.dispatchTimeout": _at_start("dispatch_timeout_ms", parse_duration_ms),
-    "service.eventChannelCapacity": _at_start("event_channel_capacity", _int32),
+    "service.dispatchTimeout": _unused(parse_duration_ms),
+    "service.eventChannelCapacity": _unused(_int32),
     "service.disableGangScheduling": _at_start("disable_gang_scheduling", parse_bool),
     "service.enableConfigHotRefresh": Key("hot_refresh", parse_bool, strict=True),
     "service.placeholderImage": _at_start("placeholder_image", str),
     "service.placeholderRunAsUser": _at_start("placeholder_run_as_user", _identifier),
     "service.placeholderRunAsGroup": _at_start("placeholder_run_as_group", _identifier),
     "service.placeholderFsGroup": _at_start("placeholder_fs_group", _identifier),
-    "service.nodeInstanceTypeNodeLabelKey": _at_start("instance_type_label", str),
+    "service.nodeInstanceTypeNodeLabelKey": _unused(str),
     "kubernetes.qps": _at_start("qps", _int32),
     "kubernetes.burst": _at_start("burst", _int32),
     "event.trackingEnabled": Key("event_tracking", parse_bool),
     "event.ringBufferCapacity": Key("event_ring_capacity", _capacity),
-    "event.requestCapacity": Key("event_request_capacity", _capacity),
+    "event.requestCapacity": _unused(_capacity, strict=False),
     "event.RESTResponseSize": Key("event_response_size", _capacity),
     "event.maxStreams": Key("event_max_streams", parse_count),
     "event.maxStreamsPerHost": Key("event_max_streams_per_host", parse_count),
     "health.checkInterval": Key("health_check_interval_ms", parse_duration_ms),
     "admissionController.webHook.amServiceName": Key("admission_service", str),
-    "admissionController.webHook.schedulerServiceAddress": Key("scheduler_address", str),
+    "admissionController.webHook.schedulerServiceAddress": _unused(str),
     "admissionController.filtering.processNamespaces": Key("process_namespaces", _patterns),
     "admissionController.filtering.bypassNamespaces": Key("bypass_namespaces", _patterns),
     "admissionController.filtering.labelNamespaces": Key("label_namespaces", _patterns),

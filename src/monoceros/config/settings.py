@@ -23,24 +23,19 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     cluster_id: str = "mycluster"
     policy_group: str = "queues"
-    scheduling_interval_ms: int = 1_000
     volume_bind_timeout_ms: int = 600_000
-    dispatch_timeout_ms: int = 300_000
-    event_channel_capacity: int = 1_048_576
     disable_gang_scheduling: bool = False
     hot_refresh: bool = True
     placeholder_image: str = "registry.k8s.io/pause:3.7"
     placeholder_run_as_user: int | None = None
     placeholder_run_as_group: int | None = None
     placeholder_fs_group: int | None = None
-    instance_type_label: str = "node.kubernetes.io/instance-type"
     qps: int | None = None
     """None unless `kubernetes.qps` is set."""
     burst: int = 1_000
 
     event_tracking: bool = True
     event_ring_capacity: int = 100_000
-    event_request_capacity: int = 1_000
     event_response_size: int = 10_000
     event_max_streams: int = 100
     event_max_streams_per_host: int = 15
@@ -50,7 +45,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Levels of Python's `logging` by subsystem; the empty name is `log.level`."""
 
     admission_service: str = "yunikorn-admission-controller-service"
-    scheduler_address: str = "yunikorn-service:9080"
     process_namespaces: tuple[str, ...] = ()
     bypass_namespaces: tuple[str, ...] = ("^kube-system$",)
     label_namespaces: tuple[str, ...] = ()
@@ -135,7 +129,7 @@ def salvage_settings(raw: Mapping[str, str]) -> tuple[Settings, list[Problem]]:
         key = KEYS.get(name)
         try:
             if key is not None:
-                if (value := key.parse(text)) is not None:
+                if (value := key.parse(text)) is not None and key.field:
                     values[key.field] = value
             elif match := LOG_KEY.fullmatch(name):
                 log_levels[match[1] or ""] = parse_log_level(text)
