@@ -423,6 +423,50 @@ def test_a_job_submitted_again_while_its_last_run_terminates_is_a_gang_again():
     assert world.bound(again) == again
 
 
+@pytest.mark.parametrize("size", [2, 6])
+def test_a_job_submitted_again_while_its_last_run_terminates_has_its_own_minimum(size):
+    world = cluster(8)
+    for old in world.members("job", 4):
+        world.api.delete_pod(old)
+
+    again = world.members("job", size)
+    world.wait(5)
+
+    assert (world.bound(again), world.placeholders()) == (again if size == 2 else [], [])
+
+
+def test_a_job_that_fell_back_is_a_gang_again_when_submitted_while_it_terminates():
+    world = cluster(4)
+    other = world.pod()
+    first = world.members("job", 4, timeout_s=10)
+    world.wait(20)
+    assert len(world.bound(first)) == 3
+    for old in first:
+        world.api.delete_pod(old)
+
+    again = world.members("job", 4)
+    world.wait(60)
+    assert world.bound(again) == []
+    world.finish(other)
+    assert world.bound(again) == again
+
+
+def test_jobs_submitted_again_do_not_each_keep_a_part_of_their_last_runs_room():
+    world = cluster(4)
+    runs = [world.members(job, 2) for job in "ab"]
+    spec = gang(group("workers", 2))
+    again = []
+    for job, run in zip("ab", runs, strict=True):
+        for old, grace_ms in zip(run, (1_000, 2_000), strict=True):
+            world.api.put_pod(world.api.pods[old], grace_ms=grace_ms)
+            world.api.delete_pod(old)
+        again += world.pods(2, app=job, cpu=2, gang=spec, task_group="workers")
+
+    world.wait(10)
+
+    assert world.bound(again) == again[:2]
+
+
 def test_a_member_that_is_too_large_to_fit_is_told_both_sizes_once():
     world = held()
     larger = member(world, cpu=3)

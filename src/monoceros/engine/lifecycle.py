@@ -46,6 +46,8 @@ def move(state: State, ask: Ask, new: AskState) -> None:
     if old is not BINDING or new is not BOUND:  # That changes no total.
         state.backlog.touch(app)
         follow_asks(state, app)
+    elif state.preemption_pauses:
+        state.epoch += 1  # Only now can it be a victim.
 
 
 def enqueue(state: State, ask: Ask) -> None:
@@ -226,6 +228,8 @@ def _note_vacated(ask: Ask, claim: Claim, cause: Cause) -> None:
     slots, gang = slots_of(ask), ask.app.gang
     if slots is None or gang is None:
         return
+    if gang.forming and not (gang.deadline_ms and claim.since_ms >= gang.attempt):
+        return  # It was of an earlier run, and a gang that waits holds nothing.
     if (cause is Cause.STOPPED and gang.forming) or (
         ask.pod.placeholder and cause in (Cause.STOPPED, Cause.REPLACED)
     ):

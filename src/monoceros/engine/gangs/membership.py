@@ -5,17 +5,20 @@ from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import stamp_of
 from monoceros.engine.lifecycle import drop_promise, requeue
 from monoceros.engine.state import State
-from monoceros.engine.transitions import FAILING, WAITING
+from monoceros.engine.transitions import FAILING, RESUMING, WAITING
 from monoceros.model.effects import SetStamp
 from monoceros.model.pod import GangSpec, GangStamp, Pod
 from monoceros.model.resources import excess, format_resources
 
 
 def new_gang(state: State, app: App, spec: GangSpec) -> Gang:
-    slots = {group.name: Slots(group) for group in spec.groups}
-    app.gang = Gang(spec, slots, Account(Owner.APP, app.id))
+    app.gang = Gang(spec, _empty_slots(spec), Account(Owner.APP, app.id))
     state.gangs[app] = None
     return app.gang
+
+
+def _empty_slots(spec: GangSpec) -> dict[str, Slots]:
+    return {group.name: Slots(group) for group in spec.groups}
 
 
 def join(state: State, app: App, ask: Ask) -> None:
@@ -33,9 +36,12 @@ def join(state: State, app: App, ask: Ask) -> None:
         recall_asks(state, app)
         for other in app.asks.values():
             enlist(state, other)
-    elif pod.gang and app.gang and app.gang.started and _succeeds(app, pod):
+    elif pod.gang and app.gang and _begins_next_run(app, app.gang, pod):
         begin_again(state, app, app.gang)
         app.gang.attempt = 0  # As after a restart, so that a standby believes the next stamp.
+        app.originator = pod.uid
+        if pod.gang != app.gang.spec:
+            app.gang.spec, app.gang.slots = pod.gang, _empty_slots(pod.gang)
     gang = app.gang
     if gang is None:
         return
@@ -54,9 +60,12 @@ def join(state: State, app: App, ask: Ask) -> None:
         gang.create_failures = 0
 
 
-def _succeeds(app: App, pod: Pod) -> bool:
+def _begins_next_run(app: App, gang: Gang, pod: Pod) -> bool:
     """Whether it is the first pod of a job that is run again while the last run terminates."""
-    return not pod.node and all(ask.pod.delete_by_ms for ask in app.asks.values())
+    if pod.placeholder or pod.delete_by_ms or app.state in (FAILING, RESUMING):
+        return False
+    is_new = not (gang.forming or pod.node) or pod.gang != gang.spec
+    return is_new and all(ask.pod.delete_by_ms for ask in app.asks.values())
 
 
 def _warn_if_larger(state: State, ask: Ask, slots: Slots) -> None:
@@ -134,10 +143,11 @@ def start_clock(state: State, gang: Gang) -> None:
 
 
 def begin_again(state: State, app: App, gang: Gang) -> None:
-    """The gang has been evicted whole, so its next pods must be placed whole too."""
+    """The gang has been evicted whole or submitted again, so its next pods are placed whole."""
     let_go(state, gang)
     gang.attempt = max(state.now_ms, gang.attempt + 1)
-    gang.started, gang.stalled, gang.deadline_ms = False, False, 0
+    gang.started = gang.disbanded = gang.stalled = False
+    gang.deadline_ms = 0
     gang.create_after_ms = state.now_ms + state.journal.options.placeholder_delay_ms
     recall_asks(state, app)
     state.gangs_to_tend[app] = None
