@@ -120,3 +120,50 @@ def test_an_observer_does_not_claim_that_a_pod_waits_for_its_turn():
     world.node("n1")
 
     assert world.explain(world.pod()).summary.endswith("this scheduler is only observing.")
+
+
+def test_a_gathering_gang_is_not_told_to_make_room_for_what_it_has_gathered():
+    world = World(queues(queue("a", maximum=4)))
+    world.node("n1", cpu=9)
+    world.pod(cpu=2)
+    members = world.members("job", 3)
+    world.wait(5)
+
+    assert world.explain(members[0]).remedies == (
+        "Raise the vcore maximum of queue root.a to 5.",
+        "Wait for queue root.a to release 1 vcore.",
+    )
+
+
+def test_a_member_that_outgrows_its_placeholder_is_told_only_the_difference():
+    world = World(queues(queue("a", maximum=4)))
+    world.node("n1", cpu=9)
+    world.members("job", 2, cpu=2, create=1)
+    world.wait(1)
+
+    why = world.explain(world.pod(app="job", task_group="workers", cpu=3))
+
+    assert why.shortfalls == (Shortfall("vcore", 3000, 2000, 4000),)
+    assert why.remedies[0] == "Raise the vcore maximum of queue root.a to 5."
+
+
+def test_preemption_is_not_foretold_for_a_member_that_waits_on_its_placeholder():
+    world = World(queues(queue("a", guaranteed=9), queue("b")))
+    world.node("n1", cpu=7)
+    world.members("job", 2, cpu=2, create=1)
+    world.pod(queue="b", cpu=3)
+    world.wait(1)
+    larger = world.pod(app="job", task_group="workers", cpu=3)
+
+    world.wait(100)
+
+    assert world.evicted == []
+    assert world.explain(larger).preemption.startswith("Preemption cannot help")
+
+
+def test_room_that_is_on_its_way_is_not_called_an_eviction():
+    world = World(queues(queue("a"), queue("b", guaranteed=4)))
+    world.node("n1")
+    world.api.delete_pod(world.pod(cpu=4, grace_ms=100_000))
+
+    assert world.explain(world.pod(queue="b")).preemption.endswith("with no eviction.")

@@ -4,7 +4,7 @@ import pytest
 
 from monoceros.model.cluster import DisruptionBudget, PriorityClass
 from monoceros.model.constraints import Constraints, HostPort, PodTerm, Requirement, Selector
-from monoceros.model.effects import Cause, DeletePod
+from monoceros.model.effects import Bind, Cause, DeletePod
 from monoceros.model.inputs import DeleteFailed
 from tests.support.world import World, queue, queues
 
@@ -404,3 +404,90 @@ def test_a_gang_is_not_timed_out_while_its_victims_stop():
     world.wait(200)
 
     assert world.bound(members) == members
+
+
+def test_a_pod_that_was_still_being_bound_at_the_last_search_is_a_victim_once_it_is():
+    world = cluster()
+    world.link.holding = (Bind,)
+    spare = fill(world, 1, "spare", cpu=4)
+    world.pod(queue="prod", cpu=4)
+    world.wait(100)
+    assert world.evicted == []
+
+    world.link.flush()
+
+    assert (settled(world, "prod"), world.evicted) == ([4], spare)
+
+
+@pytest.mark.parametrize("maximum", [None, 4])
+def test_an_application_that_may_not_evict_its_own_pods_does_not_hold_up_another(maximum):
+    leaf = queue("a", maximum=maximum, monoceros_preemption_withinQueue="enabled")
+    world = cluster(queues(leaf), 100 if maximum else 4)
+    fill(world, 4, "a", app="first")
+    fill(world, 1, "a", app="first", priority=1)
+    other = fill(world, 1, "a", app="second", priority=1)
+
+    world.wait(100)
+
+    assert (world.bound(other), len(world.evicted)) == (other, 1)
+
+
+def test_pods_that_may_never_preempt_do_not_hold_up_their_equals_that_may():
+    world = cluster(SPARE_AND_PROD, *[3] * 13)
+    fill(world, 13, "spare", cpu=2)
+    fill(world, 12, "prod", cpu=2, may_preempt=False)
+    fill(world, 1, "prod", cpu=2)
+
+    assert (settled(world, "prod"), len(world.evicted)) == ([2], 1)
+
+
+def near(label, topology_key):
+    return (PodTerm(topology_key, Selector((Requirement(label, "Exists"),)), ("default",)),)
+
+
+def test_the_pod_that_an_asker_must_be_near_is_passed_over():
+    world = cluster()
+    world.node("n1", labels={"host": "n1"})
+    fill(world, 1, "spare", cpu=1)
+    other = fill(world, 1, "spare", cpu=2)
+    fill(world, 1, "spare", cpu=1, labels={"cache": ""})
+    world.pod(queue="prod", cpu=2, constraints=Constraints(affinity=near("cache", "host")))
+
+    assert (settled(world, "prod"), world.evicted) == ([2], other)
+
+
+def repelled_from_a_zone():
+    """A gang on both nodes of a zone has been evicted for a pod that must not share it."""
+    world = World(SPARE_AND_PROD)
+    for name in ("n1", "n2"):
+        world.node(name, cpu=2, labels={"zone": "z"})
+    members = world.members("job", 2, cpu=2, queue="spare", labels={"noisy": ""})
+    apart = Constraints(anti_affinity=near("noisy", "zone"))
+    prod = world.pod(queue="prod", cpu=2, constraints=apart)
+    world.link.holding = (DeletePod,)
+    world.wait(31)
+    assert sorted(world.evicted) == members
+    members.sort(key=lambda name: world.node_of(name) != world.api.pods[prod].nominated_node)
+    return world, prod, *members
+
+
+def test_an_asker_keeps_its_room_while_victims_on_other_nodes_stop():
+    world, prod, here, elsewhere = repelled_from_a_zone()
+    world.remove(here)
+    successor = world.pod(queue="spare", cpu=2, labels={"noisy": ""})
+    world.wait(5)
+
+    world.remove(elsewhere)
+
+    assert world.bound([prod, successor]) == [prod]
+
+
+def test_an_asker_gives_up_its_room_when_a_victim_on_another_node_will_not_stop():
+    world, prod, here, _ = repelled_from_a_zone()
+    world.remove(here)
+    other = world.pod(queue="spare", cpu=2)
+    assert world.bound([other]) == []
+
+    world.wait(65)
+
+    assert world.bound([prod, other]) == [other]

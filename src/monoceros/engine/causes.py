@@ -6,6 +6,7 @@ from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.fit.diagnosis import singular
 from monoceros.engine.gangs import arranging, placing
+from monoceros.engine.gangs.replacement import placeholder_for
 from monoceros.engine.ledger import Trial
 from monoceros.engine.parking import Obstacle, Wait
 from monoceros.engine.promises import Kind
@@ -14,7 +15,7 @@ from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
 from monoceros.engine.transitions import CLAIMED, RESUMING
 from monoceros.model.explanation import Blocker, Diagnosis, Shortfall
-from monoceros.model.resources import Resources, format_amount, format_resources
+from monoceros.model.resources import Resources, Totals, format_amount, format_resources
 
 NEEDS_NODES = frozenset(
     {Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES, Blocker.GANG_ROOM}
@@ -36,6 +37,8 @@ class Why(Struct, frozen=True):
     shortfalls: tuple[Shortfall, ...] = ()
     diagnosis: Diagnosis | None = None
     missing: dict[str, int] = {}
+    excess: Totals = {}
+    """By how much it would take `account` beyond its limit."""
 
 
 def why_waiting(state: State, ask: Ask) -> Why:
@@ -56,15 +59,17 @@ def why_waiting(state: State, ask: Ask) -> Why:
     if app.state is RESUMING:
         return Why(Blocker.GANG_MEMBERS, "resuming", "its gang's placeholders are being deleted")
     if gang and gang.forming:
-        return why_gang_waits(state, app, gang)
+        return _why_gang_waits(state, app, gang)
     with state.ledger.trial() as trial:
         for hold in promise.holds if promise else ():
             trial.lift(hold)
+        if placeholder := placeholder_for(ask):
+            trial.remove(state.ledger.claims[placeholder.pod.uid])
         why = _quota(app, ask.pod.request, "the pod") or _nodes(state, ask)
     return why or _turn(state, "its")
 
 
-def why_gang_waits(state: State, app: App, gang: Gang) -> Why:
+def _why_gang_waits(state: State, app: App, gang: Gang) -> Why:
     if not gang.demand:
         return _missing_members(gang)
     request = placing.request_of(gang)
@@ -123,7 +128,9 @@ def _quota(app: App, request: Resources, who: str) -> Why | None:
         for s in shortfalls
     )
     message = f"it would exceed the {account.limit_name} of {account}: {details}"
-    return Why(_QUOTAS[account.owner], subject_of(obstacle), message, account, shortfalls)
+    excess = {s.resource: s.wanted - account.headroom(s.resource) for s in shortfalls}
+    blocker = _QUOTAS[account.owner]
+    return Why(blocker, subject_of(obstacle), message, account, shortfalls, excess=excess)
 
 
 def subject_of(obstacle: Obstacle) -> str:

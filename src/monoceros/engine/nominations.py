@@ -35,14 +35,25 @@ def nominate(
 
 def try_nominees(state: State, promise: Promise) -> None:
     """Place them if their room is free. If it no longer will be, they must look elsewhere."""
-    claims = state.ledger.claims
-    in_the_way = [claims[uid] for uid in promise.awaited if uid in claims]
     if is_ready(state, promise):
         keep(state, promise, promise.plan)
-    elif any(claim.overdue for claim in in_the_way) or not _fits_later(state, promise):
+        return
+    claims = state.ledger.claims
+    stuck = any(claims[uid].overdue for uid in promise.awaited if uid in claims)
+    other_nodes = None if stuck else _other_nodes_awaited(state, promise)
+    if other_nodes is None:
         for ask, node in promise.plan:
             ask.note(state.now_ms, f"Gave up waiting for room on node {node}")
         drop_promise(state, promise, kept=promise.kind is Kind.REPLACEMENT)
+        return
+    for node in other_nodes:
+        watch(state, promise, node)
+
+
+def watch(state: State, promise: Promise, node: str) -> None:
+    """A promise is tried when room is freed where it has a hold, even one of nothing."""
+    if all(hold.node != node for hold in promise.holds):
+        state.promises.hold(promise, node, ())
 
 
 def is_ready(state: State, promise: Promise) -> bool:
@@ -112,14 +123,20 @@ def _fits_now(state: State, promise: Promise) -> bool:
     return True
 
 
-def _fits_later(state: State, promise: Promise) -> bool:
+def _other_nodes_awaited(state: State, promise: Promise) -> list[str] | None:
+    """None unless the plan will fit once the leaving pods have gone.
+
+    A rule such as anti-affinity within a zone may need pods to leave nodes outside the plan.
+    """
     if not promise.app.tenancy.limited and all(ask.needs.local for ask, _ in promise.plan):
         # The common case needs no trial: its own holds are already taken from the room.
-        return all(
+        fits = all(
             state.fit.could_fit_on(ask.needs, node)
             and has_room(state.promises.room_later(node), tuple((n, 0) for n, _ in ask.pod.request))
             for ask, node in promise.plan
         )
+        return [] if fits else None
+    awaited: list[str] = []
     with state.ledger.trial() as trial:
         for hold in promise.holds:
             trial.lift(hold)
@@ -128,9 +145,20 @@ def _fits_later(state: State, promise: Promise) -> bool:
             lift_soft_holds(state, trial, node)
             trial.remove_leaving(node)
             request = new_quota(promise, ask)
-            if not state.fit.fits(ask.needs, node) or any(
-                account.lacking_later(request) for account in promise.app.tenancy.limited
-            ):
-                return False
+            if any(account.lacking_later(request) for account in promise.app.tenancy.limited):
+                return None
+            if not state.fit.fits(ask.needs, node):
+                if (last := _last_to_clear(state, trial, ask, node)) is None:
+                    return None
+                awaited.append(last)
             trial.add(ask.pod, node, ask.accounts)
-    return True
+    return awaited
+
+
+def _last_to_clear(state: State, trial: Trial, ask: Ask, node: str) -> str | None:
+    """Take the leaving pods off one node after another, until the ask fits its own."""
+    for other in () if ask.needs.local else sorted(state.ledger.leaving_on):
+        trial.remove_leaving(other)
+        if state.fit.fits(ask.needs, node):
+            return other
+    return None

@@ -9,7 +9,7 @@ best lane. So when one pod ends and ten thousand wait, two are tried, and the li
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -57,10 +57,6 @@ class Line(Struct, eq=False, gc=False):
     @property
     def head(self) -> Ask:
         return self.lanes.first().asks.first()
-
-    def asks(self) -> Iterator[Ask]:
-        for lane in self.lanes.in_order():
-            yield from lane.asks.in_order()
 
 
 class Backlog:

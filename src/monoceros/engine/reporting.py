@@ -135,16 +135,15 @@ def _review_cohort(
 
 
 def _can_rest(state: State, head: Ask, asks: list[Ask]) -> bool:
-    """In a crowd, flagged pods that no node could ever take are not diagnosed again.
+    """In a crowd, flagged pods that are larger than every node are not diagnosed again.
 
     Their cause may go stale, but each new node would otherwise cost seconds of diagnoses.
     """
     return (
         len(state.backlog.lines) > CROWD
+        and state.fit.is_hopeless(head.needs)
         and not (head.app.tenancy.limited or head.app.gang)
         and all(ask.flagged and ask.reported for ask in asks)
-        and not state.fit.obstacle(head.needs)
-        and not state.fit.could_fit(head.needs)
     )
 
 

@@ -103,7 +103,7 @@ class State:
         self.recent_placements: dict[Resources, tuple[int, int]] = {}
         """For each request placed since the last review: a pod's priority and serial number."""
         self.preemption_pauses: dict[Hashable, tuple[int, int]] = {}
-        """For asks that found no victims: until when not to look again, and the epoch then."""
+        """For asks that look for victims: until when not to look again, and `changes` then."""
         self.epoch = 0
         """Counts the changes, other than to the books, that a review should follow."""
 

@@ -6,16 +6,14 @@ from itertools import islice
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import Ask
 from monoceros.engine.causes import Why, counted
-from monoceros.engine.gangs.gathering import plan_when_empty
-from monoceros.engine.preemption import askers
+from monoceros.engine.gangs.arranging import find_nodes_when_empty
+from monoceros.engine.gangs.replacement import placeholder_for
+from monoceros.engine.preemption.grounds import due_ms, rights_of, unit_of
 from monoceros.engine.preemption.search import Search
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
 from monoceros.model.explanation import Blocker, Diagnosis, Shortfall
-from monoceros.model.resources import (
-    format_amount,
-    format_resources,
-)
+from monoceros.model.resources import format_amount, format_resources
 
 MAX_NODES_SEARCHED = 200
 _QUOTAS = (Blocker.QUEUE_QUOTA, Blocker.USER_QUOTA, Blocker.GROUP_QUOTA)
@@ -23,12 +21,14 @@ _QUOTAS = (Blocker.QUEUE_QUOTA, Blocker.USER_QUOTA, Blocker.GROUP_QUOTA)
 
 def preemption_outlook(state: State, ask: Ask, why: Why) -> str:
     lacks_room = (*_QUOTAS, Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.GANG_ROOM)
-    asks = askers.unit_of(ask)
+    asks = unit_of(ask)
     if why.blocker not in (*lacks_room, Blocker.MAX_APPLICATIONS) or not asks:
         return ""
     if not why.account and not _could_ever_fit(state, ask):
         return "preemption cannot help: it would not fit even if every other pod were evicted"
-    grounds = askers.rights_of(state, asks)
+    if placeholder_for(ask):
+        return "preemption cannot help: a member does not evict while it has a placeholder"
+    grounds = rights_of(state, asks)
     if isinstance(grounds, str):
         return f"preemption cannot help: {grounds}"
     for rights in grounds:
@@ -36,11 +36,15 @@ def preemption_outlook(state: State, ask: Ask, why: Why) -> str:
         for _ in islice(search.survey(asks), MAX_NODES_SEARCHED):
             pass
         if eviction := search.solve(asks):
-            count = len({claim for victim in eviction.victims for claim in victim.claims})
             delay_s = ask.app.queue.behaviour.preemption_delay_ms / 1000
-            delayed = askers.due_ms(asks) > state.now_ms
+            delayed = due_ms(asks) > state.now_ms
             when = f"once it is {delay_s:g} s old (preemption.delay)" if delayed else "shortly"
-            return f"preemption will make room {when}, by evicting {counted(count, 'pod')}"
+            how = (
+                f"by evicting {counted(eviction.pods, 'pod')}"
+                if eviction.victims
+                else "from what is reserved or being vacated, with no eviction"
+            )
+            return f"preemption will make room {when}, {how}"
     return (
         "preemption cannot help: the pods in its way have a higher priority, are within their own "
         "queue's guarantee, are shielded, or add up to more than its queue's unused guarantee"
@@ -50,7 +54,7 @@ def preemption_outlook(state: State, ask: Ask, why: Why) -> str:
 def _could_ever_fit(state: State, ask: Ask) -> bool:
     gang = ask.app.gang
     if gang and gang.forming:
-        return plan_when_empty(state, gang) is not None
+        return find_nodes_when_empty(state, gang.demand) is not None
     return state.fit.could_fit(ask.needs)
 
 
@@ -105,13 +109,11 @@ def _for_quota(state: State, why: Why, account: Account) -> Iterator[str]:
             f"or raise its maxapplications to {account.running_apps + 1}."
         )
     for short in why.shortfalls:
-        name = short.resource
-        needed = short.limit - account.headroom(name) + short.wanted
-        amount = format_amount(name, needed)
-        yield f"Raise the {name} {account.limit_name} of {account} to {amount}."
+        name, excess = short.resource, why.excess[short.resource]
+        needed = format_amount(name, short.limit + excess)
+        yield f"Raise the {name} {account.limit_name} of {account} to {needed}."
         if short.wanted <= short.limit:
-            excess = format_amount(name, needed - short.limit)
-            yield f"Wait for {account} to release {excess} {name}."
+            yield f"Wait for {account} to release {format_amount(name, excess)} {name}."
         else:
             yield f"Request at most {_limit_of(short)}, or use another queue: waiting cannot help."
     if account.owner is Owner.QUEUE and not state.queues.by_path[account.name].managed:

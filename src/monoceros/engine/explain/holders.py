@@ -9,13 +9,7 @@ from monoceros.engine.apps import Ask
 from monoceros.engine.causes import Why
 from monoceros.engine.state import State
 from monoceros.model.explanation import Holder
-from monoceros.model.resources import (
-    PODS,
-    Totals,
-    add_to,
-    freeze,
-    total,
-)
+from monoceros.model.resources import PODS, Totals, add_to, freeze, total
 
 MAX_HOLDERS = 5
 MAX_APPS_VISITED = 10_000

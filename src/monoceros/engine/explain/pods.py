@@ -12,7 +12,10 @@ from monoceros.model.pod import Pod
 
 _ASIDE_REMEDIES = {
     Blocker.GATED: ("Remove its spec.schedulingGates, or wait for their controller to.",),
-    Blocker.REJECTED: ("Submit it to a queue that exists and that its user may use.",),
+    Blocker.REJECTED: (
+        "Submit it to a queue that exists, that its user may use and, if it is a gang, that is "
+        "fifo and large enough.",
+    ),
     Blocker.MALFORMED: ("Correct the manifest and create the pod again.",),
 }
 

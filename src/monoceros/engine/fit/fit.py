@@ -250,6 +250,10 @@ class Fit:
     def unpark(self, shape: Shape) -> None:
         self._parking.unpark(shape)
 
+    def is_hopeless(self, shape: Shape) -> bool:
+        """Whether it is parked as larger than every node that it may use."""
+        return self._parking.is_hopeless(shape)
+
     def woken(self) -> list[Shape]:
         """Unparks the shapes that may fit now. Those that stay parked certainly do not."""
         changes = self._changes

@@ -74,6 +74,10 @@ class Parking:
                 self._census.release(topic)
         self._changes.listening = bool(self._tickets)
 
+    def is_hopeless(self, shape: Shape) -> bool:
+        ticket = self._tickets.get(shape)
+        return ticket is not None and ticket.lot is not None and ticket.lots is self._hopeless
+
     def wake(self) -> list[Shape]:
         """Unparks and returns the shapes that the recorded changes may help, oldest first."""
         changes = self._changes

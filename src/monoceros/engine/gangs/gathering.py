@@ -61,11 +61,6 @@ def review(state: State, pacing: Pacing) -> Iterator[int]:
                 return
 
 
-def plan_when_empty(state: State, gang: Gang) -> Plan | None:
-    """Nodes for every member once the pods now on them end; None if waiting could never help."""
-    return arranging.find_nodes_when_empty(state, gang.demand)
-
-
 def _waiting_gangs(state: State) -> list[App]:
     heads = [line.lanes.first() for line in state.backlog.lines.values()]
     apps = [lane.app for lane in heads if lane.gang]
@@ -78,7 +73,7 @@ def _gather(state: State, app: App, gang: Gang) -> bool:
     limited = app.tenancy.limited
     plan = None
     if not full_account(app) and all(account.admits(request) for account in limited):
-        plan = plan_when_empty(state, gang)
+        plan = arranging.find_nodes_when_empty(state, gang.demand)
     if plan is None:
         if gang.promise:
             drop_promise(state, gang.promise)
@@ -142,7 +137,7 @@ def _is_overtaken_elsewhere(
     if refusal(app, placing.request_of(gang)):
         started = (other.started_ms > since_ms for other in app.queue.apps.values())
         return app.queue is not gatherer.app.queue and any(started)
-    nodes = {node for _, node in plan_when_empty(state, gang) or ()}
+    nodes = {node for _, node in arranging.find_nodes_when_empty(state, gang.demand) or ()}
     claims = (claim for node in nodes for claim in state.ledger.claims_on.get(node, {}).values())
     return nodes.isdisjoint(node for _, node in gatherer.plan) and any(
         claim.since_ms > since_ms for claim in claims

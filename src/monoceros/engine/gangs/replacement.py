@@ -7,8 +7,8 @@ from monoceros.engine.apps import Ask, Gang, Slots
 from monoceros.engine.binding import place
 from monoceros.engine.fit import Shape
 from monoceros.engine.ledger import Hold
-from monoceros.engine.lifecycle import delete, dequeue
-from monoceros.engine.nominations import lift_soft_holds, nominate
+from monoceros.engine.lifecycle import delete, slots_of
+from monoceros.engine.nominations import lift_soft_holds, nominate, watch
 from monoceros.engine.promises import Kind
 from monoceros.engine.quota import refusal
 from monoceros.engine.state import State
@@ -41,6 +41,14 @@ def seat_waiting(state: State, gang: Gang) -> int:
         swaps.pool()
     gang.stalled = bool(gang.waiting)
     return len(waiting) // 20 + sum(swaps.cost for swaps in groups.values())
+
+
+def placeholder_for(ask: Ask) -> Ask | None:
+    """For a member that could not take a placeholder's room yet: one whose room it would have."""
+    gang, slots = ask.app.gang, slots_of(ask)
+    if gang and slots and gang.started and ask in gang.waiting and not ask.pod.placeholder:
+        return next((each for each in slots.placeholders if each.state is BOUND), None)
+    return None
 
 
 class _Swaps:
@@ -124,7 +132,6 @@ class _Swaps:
         state = self._state
         self._left -= 1
         self.cost += 2
-        dequeue(state, ask)
         promise = nominate(state, ask.app, Kind.REPLACEMENT, [(ask, node)])
         for placeholder in placeholders:
             its_node = state.ledger.claims[placeholder.pod.uid].node
@@ -132,9 +139,7 @@ class _Swaps:
             if not self._on[its_node]:
                 del self._on[its_node]
             promise.awaited[placeholder.pod.uid] = placeholder.pod.request
-            if its_node != node:
-                # A promise is tried when room is freed where it has a hold, even one of nothing.
-                state.promises.hold(promise, its_node, ())
+            watch(state, promise, its_node)
             self.slots.owed -= 1
             self.slots.replaced += 1
             delete(state, placeholder, Cause.REPLACED, f"Replaced by pod {ask.pod.name}")

@@ -38,6 +38,10 @@ class Eviction(NamedTuple):
     plan: Plan
     victims: list[Victim]
 
+    @property
+    def pods(self) -> int:
+        return len({claim for victim in self.victims for claim in victim.claims})
+
 
 class _Prospects:
     """The nodes for one shape. A cost is only a guide: it is worked out again before it is used."""

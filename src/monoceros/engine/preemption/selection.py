@@ -175,10 +175,22 @@ class Selection:
             short = [a for a in ask.app.tenancy.limited if a.lacking_later(ask.pod.request)]
             present = [claim for claim in present if any(a in claim.accounts for a in short)]
         elif not ask.needs.local:
-            return True
+            return not self._keeps_company(ask, present, node)
         else:
             present = [claim for claim in present if claim.node == node]
         return any(name in lacking for claim in present for name, _ in claim.pod.request)
+
+    def _keeps_company(self, ask: Ask, claims: list[Claim], node: str) -> bool:
+        """Whether the ask's pod affinity would no longer be met without these pods."""
+        fit, trial = self._state.fit, self._trial
+        if not ask.pod.constraints.affinity or not fit.could_gather_on(ask.needs, node):
+            return False
+        position = trial.position
+        for claim in claims:
+            trial.remove(claim)
+        still_met = fit.could_gather_on(ask.needs, node)
+        trial.back_to(position)
+        return not still_met
 
     def _lawful(self, victim: Victim) -> bool:
         slots = victim.spare_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from monoceros.engine.apps import App, Ask
 from monoceros.engine.causes import Why, why_waiting
-from monoceros.engine.gangs.gathering import plan_when_empty
+from monoceros.engine.gangs.arranging import find_nodes_when_empty
 from monoceros.engine.parking import Line
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
@@ -111,7 +111,7 @@ def is_stuck(state: State, ask: Ask, why: Why) -> bool:
     if why.blocker in (Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES):
         return not state.fit.could_fit(ask.needs)
     if why.blocker is Blocker.GANG_ROOM and why is not _LARGE_GANG and (gang := ask.app.gang):
-        return plan_when_empty(state, gang) is None
+        return find_nodes_when_empty(state, gang.demand) is None
     return False
 
 
