@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import assert_never
 
-from monoceros.engine import allocate, binding, intake, resumption, surroundings
+from monoceros.engine import allocate, binding, intake, reload, resumption, surroundings
 from monoceros.engine.app_states import follow_asks
 from monoceros.engine.checkpoints import restore, save
 from monoceros.engine.gangs import placeholders, tending
@@ -136,7 +136,7 @@ class Engine:
                 intake.on_groups_resolved(state, fact)
             case facts.Configured():
                 self._reviewer.abandon()
-                surroundings.on_configured(state, fact)
+                reload.on_configured(state, fact)
             case facts.Synced():
                 self._change_mode(fact.mode)
             case facts.Remembered():

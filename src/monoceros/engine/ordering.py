@@ -78,14 +78,13 @@ def count_priority(app: App, priority: int, change: int) -> None:
     _propagate(app.queue, old, app.priority)
 
 
-def recount_priorities(root: Queue) -> None:
-    queues = list(root.subtree())
-    for queue in queues:
-        queue.priority, queue.priorities = None, {}
-    for queue in queues:
-        for app in queue.apps.values():
-            if app.priority is not None:
-                _propagate(queue, None, app.priority)
+def reapply_offsets(root: Queue) -> None:
+    """After a reload, which may have changed any queue's offset or fence."""
+    for queue in root.subtree():
+        if queue.priorities:
+            old, queue.priority = queue.priority, seen_from_parent(queue, max(queue.priorities))
+            if queue.parent:
+                _propagate(queue.parent, old, queue.priority)
 
 
 def _propagate(leaf: Queue, old: int | None, new: int | None) -> None:

@@ -9,7 +9,7 @@ best lane. So when one pod ends and ten thousand wait, two are tried, and the li
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -179,29 +179,33 @@ class Backlog:
         if app.gang and app.gang.lane:
             self.unpark(app.gang.lane)
 
-    def reset(self) -> None:
-        """Wake everything and work out every order afresh, as after a reload."""
-        for line in self.lines.values():
+    def reset(self, leaves: Iterable[Queue]) -> None:
+        """Wake everything. In these leaves, also form the lines and order the applications anew."""
+        afresh = dict.fromkeys(leaves)
+        for line in list(self.lines.values()):
+            if line.leaf not in afresh:
+                self.open(line)
+                continue
+            del self.lines[line.key]
+            self._unclose(line)
             for lane in line.lanes.entries:
                 lane.line = None
                 lane.app.ready.put(lane, ())
-        self.lines, self._closed, self._stale_apps = {}, {}, {}
-        queues = list(self._root.subtree())
-        for queue in queues:
-            queue.ready_apps, queue.ready_children = Ranking(), Ranking()
-        for queue in queues:
-            for app in queue.apps.values():
+        for leaf in afresh:
+            leaf.ready_apps = Ranking()
+            for app in leaf.apps.values():
                 app.key = ()
                 if app.ready.entries:
                     app.lined.clear()
                     for lane in list(app.ready.entries):
                         app.ready.put(lane, lane.asks.first().order)
                     self._rank_app(app)
+        self._doubt_queue_order()
 
     def resize(self) -> None:
         """The cluster's size changed, and with it every share."""
+        self._doubt_queue_order()
         for queue in self._root.subtree():
-            queue.stale_children.update(dict.fromkeys(queue.children.values()))
             if queue.behaviour.fair:
                 self._stale_apps.update(
                     (app, None) for app in queue.apps.values() if app.priorities
@@ -220,6 +224,10 @@ class Backlog:
                 if lane.line.is_open:
                     self._rank_line(lane.line)
         self._stale_apps.clear()
+
+    def _doubt_queue_order(self) -> None:
+        for queue in self._root.subtree():
+            queue.stale_children.update(dict.fromkeys(queue.children.values()))
 
     def _enter(self, lane: Lane, ask: Ask) -> None:
         ask.lane = lane

@@ -1,23 +1,13 @@
-"""News of everything but pods: nodes, namespaces, classes, budgets, storage and configuration."""
+"""News of objects other than pods: nodes, namespaces, classes, budgets and storage."""
 
-from functools import cache, partial
-
-from msgspec.structs import replace
-
-from monoceros.engine.app_states import TIDY_MS
-from monoceros.engine.apps import App
 from monoceros.engine.binding import unclaim
 from monoceros.engine.intake import admit_deferred
-from monoceros.engine.ledger import Hold
 from monoceros.engine.lifecycle import drop_promise
-from monoceros.engine.ordering import recount_priorities
 from monoceros.engine.state import State
-from monoceros.engine.tenancy import charged_group
-from monoceros.engine.timers import Timer
 from monoceros.engine.transitions import CLAIMED
 from monoceros.model.cluster import DisruptionBudget, Namespace, Node, PriorityClass
 from monoceros.model.effects import NodeEvent
-from monoceros.model.inputs import ClusterObject, Configured
+from monoceros.model.inputs import ClusterObject
 from monoceros.model.records import Change, Detail, Subject
 
 
@@ -56,59 +46,6 @@ def on_object_gone(state: State, gone: ClusterObject) -> None:
                 state.budgets.pop(gone.namespace, None)
         case _:
             state.fit.remove_storage(gone)
-
-
-def on_configured(state: State, configured: Configured) -> None:
-    state.journal.options = configured.options
-    state.epoch += 1
-    policy = configured.policy
-    if state.journal.mode is not None:
-        policy = replace(policy, resolver=state.policy.resolver)  # It is read at start only.
-    previous, state.policy = state.policy, policy
-    if state.queues.root.managed and replace(previous, checksum=policy.checksum) == policy:
-        return
-    state.fit.set_order(policy.binpacking, policy.node_weights)
-    state.queues.configure(policy.root)
-    state.tenancies.reconfigure()
-    _change_groups(state)
-    recount_priorities(state.queues.root)
-    state.backlog.reset()
-    for promise in state.promises.all:
-        state.promises.make_due(promise)
-    if any(queue.draining for queue in state.queues.by_path.values()):
-        state.timers.set(Timer.TIDY, "", state.now_ms + TIDY_MS)
-
-
-def _change_groups(state: State) -> None:
-    """Charge each application to the group that the limits now give it."""
-    promised: dict[App, list[Hold]] = {}
-    for hold, promise in state.promises.owner.items():
-        promised.setdefault(promise.app, []).append(hold)
-    for queue in state.queues.root.subtree():
-        group_of = cache(partial(charged_group, queue))
-        for app in queue.apps.values():
-            if (group := group_of(app.groups)) != app.tenancy.group:
-                _change_group(state, app, group, promised.get(app, []))
-
-
-def _change_group(state: State, app: App, group: str, holds: list[Hold]) -> None:
-    old = app.tenancy
-    app.tenancy = state.tenancies.join(app.queue, app.user, group)
-    app.accounts = (app.account, *app.tenancy.accounts)
-    if app.counted:
-        state.ledger.count_app(old.accounts, -1)
-        state.ledger.count_app(app.tenancy.accounts, +1)
-    for ask in app.asks.values():
-        if claim := state.ledger.claims.get(ask.pod.uid):
-            state.ledger.transfer(claim, ask.accounts)
-    if app.gang:
-        holds += [hold for slots in app.gang.slots.values() for hold in slots.vacancies]
-    for hold in holds:
-        if hold.accounts:
-            state.ledger.apply(hold, -1)
-            hold.accounts = app.tenancy.accounts
-            state.ledger.apply(hold, +1)
-    state.tenancies.leave(old)
 
 
 def _set_node(state: State, node: Node) -> None:

@@ -61,9 +61,15 @@ class Tenancies:
                     del self._references[account]
                     del self.accounts[account.owner, account.name, account.queue]
 
-    def reconfigure(self) -> None:
+    def reconfigure(self) -> set[Queue]:
+        """Read the limits again. Returns the leaves where other accounts can now refuse an ask."""
+        changed = set()
         for tenancy in self.all.values():
+            before = tenancy.limited
             _read_limits(tenancy)
+            if tenancy.limited != before:
+                changed.add(tenancy.leaf)
+        return changed
 
     def _open(self, owner: Owner, name: str, queue: Queue) -> Account:
         account = self.accounts.setdefault(

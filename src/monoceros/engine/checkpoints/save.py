@@ -53,7 +53,7 @@ def take(state: State) -> list[Input]:
 def forget_caches(state: State) -> None:
     """Drop whatever depends on how the state was reached. It only costs work done again."""
     allocate.wake_fully(state)
-    state.backlog.reset()
+    state.backlog.reset(state.queues.root.subtree())
     for promise in state.promises.all:
         state.promises.make_due(promise)
     state.recent_placements, state.preemption_pauses, state.seen_node_epoch = {}, {}, -1
