@@ -1,5 +1,6 @@
 """Children and their folder end with their owner."""
 
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from monoceros.sandbox import SandboxError, Supervisor, Unavailable, clean_environment
+from monoceros.sandbox import SandboxError, Supervisor, Unavailable, clean_environment, free_port
 from tests.support.live import has_ended, wait_for
 
 OWNER = """
@@ -36,6 +37,17 @@ def test_a_child_that_dies_while_awaited_is_reported_with_its_log():
         child = owner.spawn("server", ["sh", "-c", "echo bad flag; exit 3"], clean_environment())
         with pytest.raises(SandboxError, match="server exited with status 3:\nbad flag"):
             child.wait_until(lambda: False)
+
+
+def test_a_free_port_is_kept_for_its_server():
+    address = "127.0.0.1", free_port()
+
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(address)
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(address)
+    with socket.create_server(address), socket.create_connection(address) as client:
+        assert client.getpeername() == address
 
 
 def test_a_missing_program_is_named(tmp_path):

@@ -3,6 +3,8 @@
 Admission and authorization read caches, one for each kind, that trail the store. Each sees its
 kind's changes in order, so once a marker has taken effect, so has every change made before it.
 A marker has a name of its own and matches nothing else, so it does no harm while it lingers.
+
+Only the kinds in `_WAITS` are covered. A LimitRange or a default StorageClass would need an entry.
 """
 
 import contextlib

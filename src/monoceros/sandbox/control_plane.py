@@ -25,6 +25,7 @@ USERS = {
 """Each user's group. Only `admin` has rights from the start, and only it is never throttled."""
 
 _NAMESPACES = "/registry/namespaces/"
+_BUILT_IN_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 _PORT_ATTEMPTS = 3
 _OLD_ETCD_ON_ARM = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
 """Without it, etcd before 3.5 refuses to start there."""
@@ -169,13 +170,16 @@ class ControlPlane:
             self._components.pop().stop()
         if not self.api_server.running:
             self.start_api_server()
-        made = sorted(self._keys() - self._first_keys)
-        self.store.delete(made)
         namespaces = self.store.read(_NAMESPACES)
         for key, value in self._first_namespaces.items():
             if namespaces.get(key) != value:
                 self.store.write({key: value})
-        caches.catch_up(self.api, "namespaces", *{key.split("/")[2] for key in made})
+        plurals = {"namespaces"}
+        # A write of a process that was just killed may land late, so look until nothing is left.
+        while (made := sorted(self._keys() - self._first_keys)) or plurals:
+            self.store.delete(made)
+            caches.catch_up(self.api, *plurals, *(key.split("/")[2] for key in made))
+            plurals.clear()
 
     def save(self, destination: Path) -> None:
         """Stop, and keep the objects for other control planes to start from."""
@@ -225,7 +229,7 @@ class ControlPlane:
     def _serving(self) -> bool:
         try:
             self.api.request("GET", "/readyz")
-            return self.api.get("Namespace", "default") is not None
+            return all(self.api.get("Namespace", name) for name in _BUILT_IN_NAMESPACES)
         except (ApiError, *CONNECTION_ERRORS):
             return False
 

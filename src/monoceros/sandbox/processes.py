@@ -23,11 +23,17 @@ _ports_given: set[int] = set()
 
 
 def free_port() -> int:
-    """A free loopback port that this process has not handed out before."""
+    """A free loopback port that this process has not handed out before.
+
+    A connection is left to time out on it, so for about a minute the system offers it to nobody
+    else. A server that sets `SO_REUSEADDR`, as nearly all do, can still take it.
+    """
     while True:
-        with socket.socket() as probe:
-            probe.bind((LOOPBACK, 0))
+        with socket.create_server((LOOPBACK, 0)) as probe:
             port: int = probe.getsockname()[1]
+            with socket.create_connection((LOOPBACK, port)) as caller:
+                probe.accept()[0].close()
+                caller.recv(1)  # The end that closes first is the one that lingers.
         if port not in _ports_given:
             _ports_given.add(port)
             return port
