@@ -23,9 +23,10 @@ from tests.support.live import (
     namespace,
     node,
     pod,
+    priority_class,
     wait_for,
 )
-from tests.support.webhook import Webhook, dry_run, start_webhook
+from tests.support.webhook import Webhook, start_webhook
 
 pytestmark = pytest.mark.cluster
 
@@ -39,7 +40,7 @@ def user_of(metadata):
 
 
 def once_allowed(call):
-    """For a call that is refused until some cache has seen a change."""
+    """For a call that is refused until the webhook has seen a change."""
 
     def attempt():
         try:
@@ -52,9 +53,7 @@ def once_allowed(call):
 
 def as_user(cluster, user):
     cluster.grant(user)
-    api = cluster.plane.api_as(user)
-    once_allowed(lambda: api.items("Namespace"))
-    return api
+    return cluster.plane.api_as(user)
 
 
 def workload(kind, name, annotations=None):
@@ -109,14 +108,14 @@ def test_pods_are_sent_to_the_scheduler_as_their_creator(cluster):
         passed = cluster.create(pod("p", namespace=home, scheduler="other"))
         assert passed["spec"]["schedulerName"] == "other"
 
-    steady = manifest("scheduling.k8s.io/v1", "PriorityClass", "steady", value=5)
+    steady = priority_class("steady", 5)
     steady["metadata"]["annotations"] = {keys.ALLOW_PREEMPTION: "false"}
     cluster.create(steady)
-    protected = once_allowed(lambda: dry_run(alice, pod("p", priorityClassName="steady")))
+    protected = alice.create(pod("protected", priorityClassName="steady"))
     assert protected["metadata"]["annotations"][keys.ALLOW_PREEMPTION] == "false"
 
     cluster.configure(settings={"admissionController.accessControl.externalUsers": "^alice$"})
-    on_behalf = once_allowed(lambda: dry_run(alice, pod("on-behalf", annotations=FORGED)))
+    on_behalf = once_allowed(lambda: alice.create(pod("on-behalf", annotations=FORGED)))
     assert user_of(on_behalf["metadata"]) == "boss"
 
 

@@ -107,15 +107,10 @@ def test_the_webhooks_rights_let_it_register_mutate_and_validate(cluster, helm):
     helm.deploy(replicaCount=3)
     webhook = chart.start_webhook(cluster)
 
-    def refused():
-        try:
-            cluster.configure("partitions: [")
-        except ApiError as error:
-            return "denied" in error.message
-
     stored = cluster.create(pod("p", scheduler="default-scheduler"))
     assert "admin" in stored["metadata"]["annotations"]["yunikorn.apache.org/user.info"]
-    wait_for(refused)
+    with pytest.raises(ApiError, match="denied"):
+        cluster.configure("partitions: [")
     assert (
         cluster.api.get("Secret", "admission-controller-secrets", NAMESPACE)["data"] == authorities
     )

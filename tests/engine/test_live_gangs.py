@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.books import bound, wait_bound_count, wait_exact
-from tests.support.live import gang_annotations, manifest, node, pod, stays, wait_for
+from tests.support.live import gang_annotations, node, pod, priority_class, stays, wait_for
 from tests.support.proxy import BINDS
 from tests.support.world import queue, queues
 
@@ -31,7 +31,12 @@ def test_placeholders_hold_room_through_a_kill_and_a_deletion_until_members_come
 
     scheduler.restart()
     cluster.api.delete("Pod", first["metadata"]["name"], "default")
-    wait_for(lambda: first not in (now := placeholders(cluster)) and len(now) == 2)
+
+    def replaced():
+        uids = [each["metadata"]["uid"] for each in placeholders(cluster)]
+        return len(uids) == 2 and first["metadata"]["uid"] not in uids
+
+    wait_for(replaced)
     cluster.create(member("equal", 3), member("larger", 3, cpu=2))
 
     assert [cluster.wait_bound(name) for name in ("equal", "larger")] == ["n1", "n1"]
@@ -42,14 +47,13 @@ def test_placeholders_hold_room_through_a_kill_and_a_deletion_until_members_come
 
 def test_a_gang_killed_half_way_through_its_binds_is_completed_first(cluster, proxy):
     cluster.create(node("n1", cpu=6), *(member(f"m{n}", 6) for n in range(6)))
-    cluster.configure(settings={"kubernetes.qps": "1", "kubernetes.burst": "2"})
+    proxy.allow(BINDS, times=2)
+    proxy.refuse(BINDS, 503)
     scheduler = cluster.start_scheduler(kubeconfig=proxy.kubeconfig())
-    wait_bound_count(cluster, 1)
+    wait_bound_count(cluster, 2)
     scheduler.kill()
-    assert len(proxy.requests(BINDS)) < 6
-    cluster.configure()
-    cluster.create(manifest("scheduling.k8s.io/v1", "PriorityClass", "high", value=100))
-    cluster.create(pod("rival", app="rival", priorityClassName="high"))
+    cluster.create(priority_class("high", 100), pod("rival", app="rival", priorityClassName="high"))
+    assert len(bound(cluster)) == 2
 
     cluster.start_scheduler()
 
@@ -59,9 +63,9 @@ def test_a_gang_killed_half_way_through_its_binds_is_completed_first(cluster, pr
 
 def test_a_hard_gang_fails_and_a_soft_one_falls_back_when_time_is_up(cluster):
     cluster.create(node("n1"), pod("blocker", cpu=3, nodeName="n1"))
-    cluster.start_scheduler()
     timeout = "placeholderTimeoutInSeconds=1 gangSchedulingStyle="
     cluster.create(*(member(f"hard{n}", 2, "hard", timeout + "Hard") for n in range(2)))
+    cluster.start_scheduler()
     wait_for(lambda: cluster.phase("hard0") == cluster.phase("hard1") == "Failed")
     assert cluster.pod("hard0")["status"]["reason"] == "ResourceReservationTimeout"
 

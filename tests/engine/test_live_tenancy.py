@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.books import PARTITION, bound, wait_bound_count
-from tests.support.live import manifest, namespace, node, pod, stays, wait_for
+from tests.support.live import namespace, node, pod, priority_class, stays, wait_for
 from tests.support.world import queue, queues
 
 pytestmark = pytest.mark.cluster
@@ -21,9 +21,7 @@ def running(cluster):
 
 def test_guarantees_and_priorities_decide_who_gets_the_room(cluster):
     cluster.configure(queues(queue("a", guaranteed=30), queue("b", guaranteed=10)))
-    cluster.create(
-        node("n1", cpu=4), manifest("scheduling.k8s.io/v1", "PriorityClass", "low", value=-1)
-    )
+    cluster.create(node("n1", cpu=4), priority_class("low", -1))
     cluster.create(pod("a-low", app="a", queue="root.a", priorityClassName="low"))
     cluster.create(*(pod(f"{q}{n}", app=q, queue=f"root.{q}") for q in "ab" for n in range(4)))
 
@@ -68,6 +66,7 @@ def test_acls_limits_and_namespace_quotas_hold(cluster):
     [why] = wait_for(lambda: cluster.events("ana-2", "Informational"))
     assert "limit of user ana in root.staff" in why["message"]
     wait_for(lambda: cluster.events("shop-2", "Informational"))
+    wait_bound_count(cluster, 3)
     assert running(cluster) == {"ana-1", "shop-0", "shop-1"}
     assert cluster.condition("ana-2") == {}
     assert scheduler.get(f"{PARTITION}/queue/root.tenants.shop")["isManaged"] is False

@@ -17,13 +17,15 @@ LONG = Timing(lease_s=600, safe_s=590, renew_s=0.1)
 
 
 @asynccontextmanager
-async def contest(kubeconfig, timing):
+async def contest(kubeconfig, timing, standby_kubeconfig=None):
     """A leader, its standby, and the task in which the standby waits."""
-    async with connect(kubeconfig) as client:
-        first, second = (Elector(client, "yunikorn", name, f"{name}:1", timing) for name in "ab")
+    async with connect(kubeconfig) as one, connect(standby_kubeconfig or kubeconfig) as other:
+        first = Elector(one, "yunikorn", "a", "a:1", timing)
+        second = Elector(other, "yunikorn", "b", "b:1", timing)
         await first.acquire(lambda: None)
-        waiting = asyncio.create_task(second.acquire(lambda: None))
-        await until(lambda: second.leader_address == "a:1")
+        standing_by = asyncio.Event()
+        waiting = asyncio.create_task(second.acquire(standing_by.set))
+        await standing_by.wait()
         yield first, second, waiting
         waiting.cancel()
 
@@ -31,6 +33,7 @@ async def contest(kubeconfig, timing):
 def test_a_released_lease_passes_at_once(cluster):
     async def story():
         async with contest(cluster.kubeconfig, LONG) as (first, second, waiting):
+            assert second.leader_address == "a:1"
             with pytest.raises(LeaseLost):
                 second.check()
             await first.release(landing_s=0)
@@ -57,12 +60,11 @@ def test_a_successor_waits_for_binds_that_may_still_land(cluster):
 
 def test_a_leader_that_cannot_renew_stops_before_its_successor_starts(cluster, proxy):
     async def story():
-        async with contest(proxy.kubeconfig(), BRIEF) as (first, _, waiting):
-            outage = proxy.refuse("PUT", 503)
+        async with contest(proxy.kubeconfig(), BRIEF, cluster.kubeconfig) as (first, _, waiting):
+            proxy.refuse("PUT", 503)
             with pytest.raises(LeaseLost, match="not renewed"):
                 await first.keep()
             assert not waiting.done()
-            outage.end()
             await waiting
 
     asyncio.run(story())

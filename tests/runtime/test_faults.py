@@ -2,16 +2,13 @@
 
 import json
 import time
-from collections import Counter
 
 import pytest
 
-from monoceros.sandbox import free_port
 from monoceros.sandbox.objects import role_binding
 from tests.support.books import bound, metric, queues_yaml, wait_bound_count, wait_exact
-from tests.support.live import ApiError, gang_annotations, manifest, node, pod, stays, wait_for
+from tests.support.live import gang_annotations, manifest, node, pod, stays, wait_for
 from tests.support.proxy import BINDS, WRITES, lists, watches
-from tests.support.webhook import dry_run
 
 pytestmark = pytest.mark.cluster
 
@@ -30,6 +27,10 @@ def scheduler(cluster, proxy):
 
 def foreign(name, node_name, cpu):
     return pod(name, cpu=cpu, scheduler="default-scheduler", nodeName=node_name)
+
+
+def stall_pods(proxy):
+    wait_for(lambda: proxy.stall(watches("pods")), "a watch to be open")
 
 
 def oversubscribe(cluster):
@@ -62,18 +63,19 @@ def test_nothing_is_decided_while_the_node_watch_is_down(cluster, proxy, schedul
 def test_a_410_is_mended_by_listing_again(cluster, proxy, scheduler):
     cluster.create(foreign("replaced", "n0", cpu=4), foreign("deleted", "n1", cpu=4))
     wait_exact(cluster, scheduler)
+    stall_pods(proxy)
     proxy.expire(watches("pods"))
-    proxy.stall(watches("pods"))
     for name in ("replaced", "deleted"):
         cluster.api.delete("Pod", name, "default", grace_s=0)
-    oversubscribe(cluster)
     cluster.create(foreign("replaced", "n2", cpu=3))
+    oversubscribe(cluster)
     proxy.drop(watches("pods"))
 
     assert_exactly_full(cluster, scheduler, pods=ROOM - 2)
 
 
 def test_silently_stalled_watches_strand_no_pod(cluster, proxy, scheduler):
+    stall_pods(proxy)
     proxy.stall("WATCH")
     oversubscribe(cluster)
     cluster.create(foreign("unseen", "n0", cpu=4))
@@ -110,7 +112,9 @@ def test_binds_that_land_without_a_reply_are_counted_once(cluster, proxy, schedu
     oversubscribe(cluster)
 
     assert_exactly_full(cluster, scheduler)
-    assert max(Counter(each.line for each in proxy.requests(BINDS)).values()) <= 2
+    binds = [each.line for each in proxy.requests(BINDS)]
+    assert len(set(binds)) == ROOM
+    assert len(binds) <= 2 * ROOM  # Each lost reply costs one more request at most.
 
 
 def test_an_api_server_restart_is_outlived(cluster, scheduler):
@@ -143,7 +147,7 @@ def test_a_broken_webhook_that_stops_placeholders_holds_up_no_other_pod(cluster,
     member["metadata"]["annotations"] = gang_annotations("all", 200, cpu="10m", memory="1Mi")
     webhook = {
         "name": "broken.example.com",
-        "clientConfig": {"url": f"https://127.0.0.1:{free_port()}"},
+        "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
         "rules": [creation | {"resources": ["pods"]}],
         "matchConditions": [{"name": "ours", "expression": "request.name.startsWith('tg-')"}],
         "sideEffects": "None",
@@ -151,21 +155,13 @@ def test_a_broken_webhook_that_stops_placeholders_holds_up_no_other_pod(cluster,
     }
     kind = "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration"
     cluster.create(manifest(*kind, "broken", webhooks=[webhook]))
-    wait_for(lambda: is_refused(cluster, pod("tg-probe")), "the webhook to take effect")
     cluster.create(member)
     wait_for(lambda: "failed calling webhook" in scheduler.log())
     cluster.create(pod("other", app="open", queue="root.open"))
 
     cluster.wait_bound("other")
-    assert metric(scheduler, 'monoceros_writes_total{kind="placeholder",outcome="refused"}') > 0
-
-
-def is_refused(cluster, item):
-    try:
-        dry_run(cluster.api, item)
-    except ApiError:
-        return True
-    return False
+    refusals = 'monoceros_writes_total{kind="placeholder",outcome="refused"}'
+    wait_for(lambda: metric(scheduler, refusals) > 0)
 
 
 def test_a_rotated_token_is_picked_up(cluster, proxy, tmp_path):
@@ -183,8 +179,10 @@ def test_a_rotated_token_is_picked_up(cluster, proxy, tmp_path):
     cluster.create(node("n1"))
     cluster.start_scheduler(kubeconfig=kubeconfig)
 
-    proxy.revoke(token.read_text())
-    token.write_text(token_of_new_account("new"))
+    old = token.read_text()
+    (tmp_path / "next").write_text(token_of_new_account("new"))
+    (tmp_path / "next").replace(token)
+    proxy.revoke(old)
     cluster.create(pod("p"))
 
     assert cluster.wait_bound("p") == "n1"

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from tests.support.books import PARTITION, wait_bound_count, wait_exact
-from tests.support.live import node, pod, wait_for
+from tests.support.live import node, pod, priority_class, wait_for
 from tests.support.live_storage import claim, pod_using
 from tests.support.proxy import BINDS, WRITES, Proxy
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.cluster
 
 
 def test_a_standby_writes_nothing_and_allows_for_the_binds_of_a_stopping_leader(cluster, proxy):
-    cluster.create(node("n1", cpu=2))
+    cluster.create(node("n1", cpu=2), priority_class("high", 9))
     leader = cluster.start_scheduler("--leader-elect", kubeconfig=proxy.kubeconfig())
     with Proxy(cluster.plane) as second_proxy:
         standby = cluster.start_scheduler("--leader-elect", kubeconfig=second_proxy.kubeconfig())
@@ -26,10 +26,6 @@ def test_a_standby_writes_nothing_and_allows_for_the_binds_of_a_stopping_leader(
         proxy.delay(BINDS, 2)
         cluster.create(pod("slow"))
         wait_for(lambda: len(proxy.requests(BINDS)) == 2)
-        cluster.create(
-            {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 9}
-            | {"metadata": {"name": "high"}}
-        )
         cluster.create(pod("urgent", priorityClassName="high"))
         second_proxy.stall("WATCH .*/(pods|persistentvolumeclaims)$")
         cluster.create(claim("unseen"), pod_using("user", "unseen"))

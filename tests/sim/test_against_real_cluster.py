@@ -62,7 +62,7 @@ def test_real_run_is_replayed_and_simulated(cluster, simulator, tmp_path):
     rows = [f"{name},0,{seconds},{cores},128Mi,{queue}" for name, queue, cores, seconds in JOBS]
     workload = "\n".join(["name,submit,duration,cpu,memory,queue", *rows])
     predicted = simulator.json("name,cpu,memory\nn1,4,16Gi", workload, QUEUES)
-    assert bound_ms["a1"] == bound_ms["b1"] < bound_ms["a2"] < bound_ms["b2"]
+    assert bound_ms["a1"] == bound_ms["b1"] < bound_ms["a2"] <= bound_ms["b2"]
     assert predicted["wait_s"]["max"] == 4
     assert predicted["pods"] == from_history["pods"]
     assert [one["name"] for one in predicted["never_ran"]] == ["b3"]

@@ -8,8 +8,7 @@ from pathlib import Path
 import yaml
 
 from monoceros.sandbox import clean_environment, free_port
-from tests.support.live import pod
-from tests.support.webhook import dry_run
+from tests.support.webhook import wait_called
 
 CHART = Path(__file__).parents[2] / "charts" / "monoceros"
 NAMESPACE = "yunikorn"
@@ -88,8 +87,7 @@ def start_webhook(cluster):
     command = [sys.executable, "-m", "monoceros", *arguments, f"--url=https://{address}"]
     command.append(f"--kubeconfig={kubeconfig}")
     child = cluster.supervisor.spawn("admission", command, clean_environment())
-    probe = pod("probe", scheduler="default-scheduler")
-    child.wait_until(lambda: dry_run(cluster.api, probe)["spec"]["schedulerName"] == "yunikorn")
+    wait_called(cluster, child)
     return child
 
 

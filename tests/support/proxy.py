@@ -110,6 +110,10 @@ class Proxy:
 
         return self._add(pattern, apply, times)
 
+    def allow(self, pattern, times):
+        """Exempt the first few from the faults that are added later."""
+        return self._add(pattern, self._forward, times)
+
     def delay(self, pattern, delay_s, times=float("inf")):
         """The request lands late, even if its sender has gone by then."""
 
@@ -134,8 +138,10 @@ class Proxy:
         self._call(self._each_stream(pattern, lambda stream: stream.transport.abort()))
 
     def stall(self, pattern):
-        """Keep the open watches that match open for ever, and silent."""
-        self._call(self._each_stream(pattern, lambda stream: setattr(stream, "stalled", True)))
+        """Keep the open watches that match open for ever, and silent. False if there is none."""
+        return self._call(
+            self._each_stream(pattern, lambda stream: setattr(stream, "stalled", True))
+        )
 
     def watching(self, pattern):
         return any(re.match(pattern, each.line) and not each.stalled for each in set(self._streams))
@@ -148,9 +154,10 @@ class Proxy:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _each_stream(self, pattern, act):
-        for stream in list(self._streams):
-            if re.match(pattern, stream.line):
-                act(stream)
+        streams = [stream for stream in self._streams if re.match(pattern, stream.line)]
+        for stream in streams:
+            act(stream)
+        return bool(streams)
 
     async def _start(self):
         tls = ssl.create_default_context(cafile=self._plane.authority)

@@ -17,14 +17,18 @@ class Webhook:
         self.child = cluster.supervisor.spawn("admission", command, sandbox.clean_environment())
 
     def wait_ready(self):
-        """Until the API server really calls it, which is a moment after it has registered."""
-        self.child.wait_until(self._is_called)
+        wait_called(self.cluster, self.child)
 
-    def _is_called(self):
-        return '"Admitting"' in self.child.log() and (
-            "yunikorn.apache.org/user.info"
-            in dry_run(self.cluster.api, pod("probe"))["metadata"].get("annotations", {})
-        )
+
+def wait_called(cluster, child):
+    """Until the API server calls both webhooks, which is a moment after they are registered."""
+
+    def mutated():
+        stored = cluster.api.create(pod("probe"), dry_run=True)
+        return "yunikorn.apache.org/user.info" in stored["metadata"].get("annotations", {})
+
+    child.wait_until(lambda: '"Admitting"' in child.log() and mutated())
+    cluster.plane.catch_up("ValidatingWebhookConfiguration")
 
 
 def start_webhook(cluster, kubeconfig=None):
@@ -32,9 +36,3 @@ def start_webhook(cluster, kubeconfig=None):
     webhook = Webhook(cluster, kubeconfig)
     webhook.wait_ready()
     return webhook
-
-
-def dry_run(api, manifest):
-    """The object as it would be stored."""
-    path = api.path(manifest["kind"], "", manifest["metadata"].get("namespace", "default"))
-    return api.request("POST", f"{path}?dryRun=All", manifest)
