@@ -20,7 +20,9 @@ _Value = TypeVar("_Value", bound=Hashable)
 
 
 def saturate(amount: int) -> int:
-    return max(-LARGEST_AMOUNT, min(amount, LARGEST_AMOUNT))
+    if -LARGEST_AMOUNT <= amount <= LARGEST_AMOUNT:
+        return amount
+    return LARGEST_AMOUNT if amount > 0 else -LARGEST_AMOUNT
 
 
 def extended(column: Ints, size: int, fill: int = 0) -> Ints:
@@ -54,6 +56,9 @@ class Amounts:
     @property
     def available(self) -> Ints:
         return self.free + self.held
+
+    def available_at(self, rows: Ints) -> Ints:
+        return self.free.take(rows) + self.held.take(rows)
 
 
 class Codes(Generic[_Value]):

@@ -63,10 +63,10 @@ class NodeOrder:
         self.rank_cells[row.index] = self.rank_of(row)
 
     def rank_of(self, row: Row) -> int:
-        available = row.available() if row.held else row.free
+        free, held = row.free, row.held
         exact = _FULL + 0.5 if row.scales else 0.0
         for name, scale in row.scales:
-            exact -= available[name] * scale
+            exact -= (free[name] + held[name] if name in held else free[name]) * scale
         usage = int(exact) if exact < _MOST_USAGE else _MOST_USAGE
         if self.binpacking:
             usage ^= _MOST_USAGE

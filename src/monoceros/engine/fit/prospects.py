@@ -38,13 +38,13 @@ def reservation_node(table: NodeTable, shape: Shape) -> str | None:
     if not len(rows):
         return None
     left_over = np.zeros(len(rows))
-    for name, amount in shape.request:
-        available = table.amounts[name].available.take(rows)
-        left_over += np.maximum(available - amount, 0) / np.maximum(available, 1)
     requested = dict(shape.request)
     for name, amounts in table.amounts.items():
-        if name not in requested:
-            left_over += amounts.available.take(rows) > 0
+        available = amounts.available_at(rows)
+        if amount := requested.get(name):
+            left_over += 1 - amount / np.maximum(available, amount)
+        else:
+            left_over += available > 0
     return table.by_index[lowest(rows, left_over, table.order.ranks)].name
 
 
@@ -63,7 +63,7 @@ def shortfall(table: NodeTable, request: Resources, rows: Ints) -> Floats:
         if (amounts := table.amounts.get(name)) is None:
             total += 1
             continue
-        available, wanted = amounts.available.take(rows), min(amount, LARGEST_AMOUNT)
+        available, wanted = amounts.available_at(rows), min(amount, LARGEST_AMOUNT)
         if available.min() < wanted:
             total += np.maximum(wanted - available, 0) / wanted
     return total

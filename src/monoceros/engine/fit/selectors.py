@@ -1,9 +1,6 @@
 """Selectors in words, for diagnoses."""
 
 from monoceros.model.constraints import NodeTerm, Requirement, Selector
-from monoceros.model.matching import matches
-
-__all__ = ["describe_selector", "describe_terms", "matches"]
 
 
 def describe(requirement: Requirement) -> str:
