@@ -114,3 +114,50 @@ def test_a_daemon_set_pod_takes_its_node_despite_a_reservation():
     world.wait(1)
 
     assert (world.node_of(daemon), world.evicted) == ("n1", [])
+
+
+def users_limited_to(cores):
+    return queues(queue("a", extra=f"limits: [{{users: ['*'], maxresources: {{vcore: {cores}}}}}]"))
+
+
+def holders(world):
+    return sorted(promise.app.user for promise in world.state.promises.all)
+
+
+def test_each_user_reserves_up_to_their_own_limit():
+    world = fragmented(users_limited_to(4))
+    for name in ("n3", "n4", "n5", "n6"):
+        world.node(name)
+        world.pod(cpu=3, ours=False, node=name)
+    world.pod(cpu=2, user="ann")
+    world.pods(3, cpu=2, user="bob")
+    world.wait(2)
+    world.pods(2, cpu=2, user="ann")
+
+    world.wait(3)
+
+    assert holders(world) == ["ann", "ann", "bob", "bob"]
+
+
+def test_reservations_count_towards_a_limit_that_came_after_them():
+    world = fragmented()
+    world.pod(cpu=2, user="ann")
+    world.wait(2)
+
+    world.reload(users_limited_to(3))
+    world.pod(cpu=2, user="ann")
+    world.wait(3)
+
+    assert holders(world) == ["ann"]
+
+
+def test_a_holder_gives_up_its_node_once_others_have_taken_its_quota():
+    world = fragmented(users_limited_to(2))
+    world.pod(cpu=2, user="ann")
+    world.wait(2)
+    assert holders(world) == ["ann"]
+
+    world.pod(cpu=1, user="ann")
+    world.wait(2)
+
+    assert holders(world) == []

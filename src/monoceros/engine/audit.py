@@ -156,6 +156,8 @@ def _audit_holds(state: State) -> Iterator[str]:
     owned.update(hold for gang in gangs for s in gang.slots.values() for hold in s.vacancies)
     if owned != {hold for holds in state.ledger.holds_on.values() for hold in holds}:
         yield "Room is held that nobody is waiting for."
+    if state.promises.earmarks.requests() != state.promises.earmarks_afresh().requests():
+        yield "The quota that reservations will need is miscounted."
 
 
 def _sum(parts: Iterable[Totals]) -> Totals:

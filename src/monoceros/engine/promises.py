@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from monoceros.engine.accounts import Account
 from monoceros.engine.apps import App, Ask
+from monoceros.engine.earmarks import Earmarks
 from monoceros.engine.fit import Shape
 from monoceros.engine.ledger import Hold, Ledger
 from monoceros.engine.queues import Queue
@@ -69,6 +70,7 @@ class Promises:
         self.gatherer: Promise | None = None
         self.pools: dict[Shape, dict[Queue, Ranking[Promise]]] = {}
         """Reservations by shape and leaf. Within a pool any node would do for any ask."""
+        self.earmarks = Earmarks()
         self.reserved_nodes: dict[str, int] = {}
         self.short_of_quota: dict[Promise, None] = {}
 
@@ -79,6 +81,7 @@ class Promises:
         elif promise.kind is Kind.RESERVATION:
             by_leaf = self.pools.setdefault(promise.ask.needs, {})
             by_leaf.setdefault(promise.app.queue, Ranking()).put(promise, promise.order)
+            self.earmarks.count(promise.ask, +1)
         return promise
 
     def hold(
@@ -106,6 +109,7 @@ class Promises:
         if promise is self.gatherer:
             self.gatherer = None
         elif promise.kind is Kind.RESERVATION:
+            self.earmarks.count(promise.ask, -1)
             shape, leaf = promise.ask.needs, promise.app.queue
             pool = self.pools[shape][leaf]
             pool.drop(promise)
@@ -121,6 +125,15 @@ class Promises:
         first.plan, second.plan = [(first.ask, second.node)], [(second.ask, first.node)]
         first.holds, second.holds = second.holds, first.holds
         self.owner[first.holds[0]], self.owner[second.holds[0]] = first, second
+
+    def reconsider(self) -> None:
+        """After a reload, which may have changed anybody's limits and accounts."""
+        self.earmarks = self.earmarks_afresh()
+        for promise in self.all:
+            self.make_due(promise)
+
+    def earmarks_afresh(self) -> Earmarks:
+        return Earmarks(promise.ask for promise in self._of_kind[Kind.RESERVATION])
 
     def make_due(self, promise: Promise) -> None:
         self.due.put(promise, (promise.kind, promise.order))

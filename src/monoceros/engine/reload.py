@@ -33,8 +33,7 @@ def on_configured(state: State, configured: Configured) -> None:
     _change_groups(state, disturbed)
     reapply_offsets(state.queues.root)
     state.backlog.reset(disturbed)
-    for promise in state.promises.all:
-        state.promises.make_due(promise)
+    state.promises.reconsider()
     if any(queue.draining for queue in state.queues.by_path.values()):
         state.timers.set(Timer.TIDY, "", state.now_ms + TIDY_MS)
 

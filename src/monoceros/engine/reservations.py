@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from monoceros.engine.accounts import Account
 from monoceros.engine.app_states import count_reservation
 from monoceros.engine.apps import Ask
 from monoceros.engine.binding import place
@@ -11,10 +10,10 @@ from monoceros.engine.ordering import path_key
 from monoceros.engine.pacing import Pacing
 from monoceros.engine.parking import Line, Wait
 from monoceros.engine.promises import Kind, Promise
-from monoceros.engine.quota import refusal
+from monoceros.engine.quota import full_account, refusal
 from monoceros.engine.state import State
 from monoceros.model.records import Change
-from monoceros.model.resources import Resources, Totals, add_to
+from monoceros.model.resources import Resources
 
 RESERVE_AFTER_MS = 2_000
 
@@ -27,11 +26,8 @@ def try_holder(state: State, promise: Promise) -> None:
         return
     # Its own hold is exactly its request, so that node has room once nothing there is negative.
     free = fit.free(promise.node)
-    on_own_node = all(free.get(name, -1) >= 0 for name, _ in ask.pod.request)
-    if on_own_node:
-        with state.ledger.trial() as trial:
-            trial.lift(promise.holds[0])
-            on_own_node = fit.fits(shape, promise.node)
+    has_room = all(free.get(name, -1) >= 0 for name, _ in ask.pod.request)
+    on_own_node = has_room and fit.could_gather_on(shape, promise.node)
     node = promise.node if on_own_node else fit.choose(shape)
     first = state.promises.pools[shape][ask.app.queue].first()
     if node is None:
@@ -105,22 +101,7 @@ def _reserve_for(state: State, line: Line, pacing: Pacing, *, only_one: bool) ->
 
 
 def _in_quota(state: State, ask: Ask) -> bool:
-    """Whether it could run along with all who have reserved before it."""
-    if refusal(ask.app, ask.pod.request):
-        return False
-    wanted: dict[Account, Totals] = {account: {} for account in ask.app.tenancy.limited}
-    if not wanted:
-        return True
-    for by_leaf in state.promises.pools.values():
-        for pool in by_leaf.values():
-            holder = pool.first().ask
-            for account in holder.app.tenancy.limited:
-                if account in wanted:
-                    add_to(wanted[account], holder.pod.request, len(pool.entries))
-    return all(
-        account.covers(tuple((name, n + totals.get(name, 0)) for name, n in ask.pod.request))
-        for account, totals in wanted.items()
-    )
+    return not full_account(ask.app) and state.promises.earmarks.leave_quota_for(ask)
 
 
 def _cluster_lacks(state: State, line: Line) -> list[str]:
@@ -159,10 +140,10 @@ def _drop_futile(state: State) -> Iterator[int]:
 
 def _drop_beyond_quota(state: State) -> Iterator[int]:
     """Other pods may have taken a holder's quota."""
-    limited = [promise for promise in state.promises.all if promise.app.tenancy.limited]
-    for index, promise in enumerate(limited):
-        held = promise.kind is Kind.RESERVATION and promise in state.promises.all
-        if held and refusal(promise.app, promise.ask.pod.request):
+    if state.promises.earmarks.each_is_covered():
+        return
+    for index, promise in enumerate(state.promises.in_order(Kind.RESERVATION)):
+        if promise in state.promises.all and refusal(promise.app, promise.ask.pod.request):
             drop_promise(state, promise)
             yield 1
         elif index % 32 == 31:
