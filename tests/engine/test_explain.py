@@ -125,11 +125,14 @@ def test_an_observer_does_not_claim_that_a_pod_waits_for_its_turn():
 def test_a_gathering_gang_is_not_told_to_make_room_for_what_it_has_gathered():
     world = World(queues(queue("a", maximum=4)))
     world.node("n1", cpu=9)
-    world.pod(cpu=2)
+    other = world.pod(cpu=2)
     members = world.members("job", 3)
     world.wait(5)
 
-    assert world.explain(members[0]).remedies == (
+    why = world.explain(members[0])
+
+    assert [holder.name for holder in why.holders] == [other]
+    assert why.remedies == (
         "Raise the vcore maximum of queue root.a to 5.",
         "Wait for queue root.a to release 1 vcore.",
     )

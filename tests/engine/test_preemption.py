@@ -118,6 +118,16 @@ def test_a_small_victim_is_spared_when_a_large_one_must_go_anyway():
     assert (settled(world, "prod"), world.evicted) == ([3], [large])
 
 
+def test_many_equal_pods_that_cannot_be_enough_do_not_hide_one_that_is():
+    world = cluster(queues(queue("spare", guaranteed=20), queue("prod", guaranteed=4)), 24)
+    large = world.pod(queue="spare", cpu=4)
+    fill(world, 20, "spare", cpu=0.95)
+    fill(world, 1, "spare", priority=1)
+    world.pod(queue="prod", cpu=4)
+
+    assert (settled(world, "prod"), world.evicted) == ([4], [large])
+
+
 def test_one_victim_serves_every_ask_that_its_room_covers():
     world = cluster(SPARE_AND_PROD, 4, 4)
     world.pods(2, queue="spare", cpu=4)

@@ -19,7 +19,7 @@ MAX_APPS_VISITED = 10_000
 def holders_of(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
     nearest = why.diagnosis.nearest if why.diagnosis else None
     if why.account:
-        shortfalls, holders = why.shortfalls, _account_holders(state, why.account)
+        shortfalls, holders = why.shortfalls, _account_holders(state, ask, why.account)
     elif nearest:
         shortfalls, holders = nearest.shortfalls, _node_holders(state, ask, nearest.node)
     else:
@@ -33,7 +33,7 @@ def holders_of(state: State, ask: Ask, why: Why) -> tuple[Holder, ...]:
     )
 
 
-def _account_holders(state: State, account: Account) -> Iterator[tuple[str, str, Totals]]:
+def _account_holders(state: State, ask: Ask, account: Account) -> Iterator[tuple[str, str, Totals]]:
     top = state.queues.by_path[account.queue or account.name]
     queues = [queue for queue in top.subtree() if queue.apps]
     for queue in queues:
@@ -44,7 +44,7 @@ def _account_holders(state: State, account: Account) -> Iterator[tuple[str, str,
                     used = dict(total(map(freeze, (used, app.gang.account.used))))
                 yield app.id, queue.path, used
     gatherer = state.promises.gatherer
-    if gatherer and account in gatherer.gathered_quota.accounts:
+    if gatherer and gatherer.app is not ask.app and account in gatherer.gathered_quota.accounts:
         app = gatherer.app
         yield f"{app.id} (reserved)", app.queue.path, dict(gatherer.gathered_quota.amount)
 

@@ -139,9 +139,8 @@ class Search:
         """Rank the node. If it can be cleared, it is left so in the trial."""
         probe = Selection(self._state, trial, self.rights, ask, after=selection)
         prospects.harmless.discard(node)
-        position = trial.position
         cleared = probe.clear_node(ask, node, () if selection else prospects.priced)
-        self._cost_so_far += 3 + probe.pods_considered // 50 + (trial.position - position) // 8
+        self._cost_so_far += 3 + probe.pods_considered // 50 + probe.pods_tried // 2
         if not cleared:
             prospects.ranked.drop(node)
             if not probe.had_candidates and self._exposed and not selection:

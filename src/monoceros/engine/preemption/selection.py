@@ -1,7 +1,7 @@
 """Choosing victims inside one trial: lawful, enough, and none that is not needed."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -12,7 +12,7 @@ from monoceros.engine.preemption.laws import Rights, can_spare, within_entitleme
 from monoceros.engine.preemption.victims import Spares, Victim, candidates
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
 from monoceros.engine.state import State
-from monoceros.model.resources import Totals, add_to, total
+from monoceros.model.resources import Totals, add_to, has_room, total
 
 MAX_BACKTRACKS = 200
 
@@ -39,6 +39,8 @@ class Selection:
         """What the victims have from outside the guarantees that entitle the asker."""
         self.had_candidates = True
         self.pods_considered = 0
+        self.pods_tried = 0
+        """How often a pod has been taken, whether or not it was put back."""
         self._placed: list[tuple[Ask, Claim]] = []
         self._placed_on: dict[str, list[tuple[Ask, Claim]]] = {}
         self._placed_as: dict[Shape, list[tuple[Ask, Claim]]] = {}
@@ -71,6 +73,8 @@ class Selection:
         victims = candidates(state, self._rights, present, sparing=sparing)
         self.had_candidates = bool(victims or sparing)
         self.pods_considered = sum(len(victim.claims) for victim in victims)
+        if not self._could_suffice(ask, victims, node):
+            return False
         if not self._take(ask, victims, partial(self._node_lacks, ask, node), node):
             return False
         if len(self.own_victims) > 1:
@@ -123,35 +127,50 @@ class Selection:
     def is_entitled(self) -> bool:
         return within_entitlement(self._rights, {})
 
+    def _could_suffice(self, ask: Ask, victims: list[Victim], node: str) -> bool:
+        room = self._state.fit.free(node)
+        for claim in {claim for victim in victims for claim in victim.claims if claim.node == node}:
+            add_to(room, claim.pod.request)
+        return has_room(room, ask.pod.request)
+
     def _take(
         self, ask: Ask, victims: list[Victim], lacks: Callable[[], list[str] | None], node: str
     ) -> bool:
-        """Greedy, in order. An early victim can use up what the laws allow, so then backtrack."""
+        """Greedy, in order. An early victim can use up what the laws allow, so then backtrack.
+
+        Once a victim has led nowhere, its equals are not tried in its place.
+        """
         trial = self._trial
-        path: list[tuple[int, int]] = []
+        path: list[tuple[int, int, frozenset[Hashable]]] = []
+        futile: frozenset[Hashable] = frozenset()
         index, backtracks, barred = 0, 0, False
         lacking = lacks()
         while lacking is not None:
             if index < len(victims):
                 victim = victims[index]
                 index += 1
+                if futile and _likeness(ask, victim) in futile:
+                    continue
                 if not self._helps(ask, victim, lacking, node):
                     continue
                 if not self._lawful(victim):
                     barred = barred or bool(path)
                     continue
-                path.append((index, trial.position))
+                path.append((index, trial.position, futile))
                 self.own_victims.append(victim)
                 self._count(victim, +1)
+                self.pods_tried += len(victim.claims)
                 for claim in victim.claims:
                     trial.remove(claim)
             elif path:
                 retry = barred and backtracks < MAX_BACKTRACKS
                 backtracks += 1
-                index, position = path.pop()
+                index, position, futile = path.pop()
                 index = index if retry else len(victims)
                 trial.back_to(position)
-                self._count(self.own_victims.pop(), -1)
+                victim = self.own_victims.pop()
+                self._count(victim, -1)
+                futile |= {_likeness(ask, victim)}
             else:
                 return False
             lacking = lacks()
@@ -240,6 +259,13 @@ class Selection:
             if not fits:
                 return False
         return True
+
+
+def _likeness(ask: Ask, victim: Victim) -> Hashable:
+    """Equal for victims of which either would help the ask, and be lawful, just as the other."""
+    if victim.gang or not ask.needs.local:
+        return victim
+    return victim.ask.app.tenancy, victim.ask.pod.request, victim.spare_of
 
 
 def gives_way(promise: Promise, ask: Ask) -> bool:
