@@ -49,6 +49,36 @@ def test_job_runs_its_completions_a_few_at_a_time(simulator):
     assert any("sleep" in text for text in result["assumptions"])
 
 
+@pytest.mark.parametrize(
+    ("script", "deadline_s", "lasts_s"),
+    [
+        ("sleep 30", 60, 30),
+        ("sleep 1h", 60, 60),
+        ("while true; do sleep 5; done", None, 3600),
+        ("until nc -z db 5432\ndo\n  sleep 2\ndone; train", 60, 60),
+    ],
+)
+def test_sleep_counts_outside_a_loop_and_up_to_the_deadline(simulator, script, deadline_s, lasts_s):
+    sleeper = pod("sleeper", activeDeadlineSeconds=deadline_s)
+    sleeper["spec"]["containers"][0]["command"] = ["sh", "-c", script]
+
+    assert simulator.json(None, listed(NODE, sleeper))["makespan_s"] == lasts_s
+
+
+def test_pods_that_differ_only_in_labels_each_get_their_own_reason(simulator):
+    node = NODE | {"metadata": {"name": "n1", "labels": {"zone": "a"}}}
+    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "noisy"}}}
+    repels = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    daemon = {"ownerReferences": [{"kind": "DaemonSet", "name": "agent", "controller": True}]}
+    agent = pod("agent", 1, daemon, nodeName="n1", affinity=repels)
+    pods = pod("noisy", 4, {"labels": {"app": "noisy"}}), pod("quiet", 4)
+
+    noisy, quiet = simulator.json(None, listed(node, agent, *pods))["never_ran"]
+
+    assert "anti-affinity" in noisy["reason"]
+    assert "too little vcore" in quiet["reason"]
+
+
 def test_export_of_a_cluster_is_both_nodes_and_workload(simulator):
     created = {"creationTimestamp": "2024-03-01T09:00:00Z"}
     ended = {"state": {"terminated": {"finishedAt": "2024-03-01T09:02:00Z"}}}

@@ -182,6 +182,12 @@ def test_bad_configuration_is_named_with_its_line(simulator):
     assert "config0.yaml: line 1" in simulator.error(ONE_NODE, HEADER, "partitons: []")
 
 
+def test_recorded_configuration_needs_a_recording(simulator):
+    error = simulator.error(ONE_NODE, HEADER, flags=("--config", "recorded"))
+
+    assert "needs a recording as the --workload" in error
+
+
 @pytest.mark.skipif(not TRACES.is_dir(), reason="Alibaba's trace is not beside the checkout")
 def test_alibaba_trace_runs_as_published():
     nodes, pods = TRACES / "openb_node_list_all_node.csv", TRACES / "openb_pod_list_default.csv"

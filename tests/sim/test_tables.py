@@ -64,6 +64,7 @@ def test_clean_file_has_the_right_values(read):
         ("a,0,10,1,1Gi\n\nb,0,-5,1,1Gi", r"line 4, column 3 \(duration\): '-5' is negative"),
         ("a,0,10,1", r"line 2, column 5 \(memory\): it is empty"),
         ("a,0,10,0,5,1Gi", "line 2, column 6: the row has more cells"),
+        ('"a,0,10,1,1Gi\nb,0,10,1,1Gi', "line 2, column 1: a quote is not closed"),
         ("a,0,10,1,512m", "thousandths of a byte"),
         ("a,0,1e99,1,1Gi", "over 100 years"),
         ("a,0,nan,1,1Gi", "is not seconds or a duration"),
@@ -86,6 +87,8 @@ def test_bad_row_is_named_by_line_and_column(read, rows, message):
         (b"PK\x03\x04", "save its sheet as CSV"),
         (b"\x89PNG\0\0\0", "is not text"),
         (b"name,submit,cpu,memory\n", "has no column duration"),
+        (HEADER.encode() + b',user\na,0,1,1,1Gi,"ann\nb,0,1,1,1Gi,bob\n', "quote is not closed"),
+        (HEADER.encode() + b" (Go)\na,0,1,1,4", "the heading gives the unit 'Go'"),
         (HEADER.encode() + b",pods\na,0,1,1,1Gi,1e12", "is not between"),
     ],
 )
@@ -98,6 +101,20 @@ def test_misspelt_column_is_pointed_out(read):
     (warning,) = read(f"{HEADER},priorty\na,0,1,1,1Gi,5").warnings
 
     assert "Did you mean 'priority'?" in warning
+
+
+@pytest.mark.parametrize("end", ["", "\n", " \n\n"])
+def test_last_cell_may_be_quoted_and_span_lines(read, end):
+    (only,) = read(f'{HEADER},groups\na,0,1,1,1Gi,"ml\nops"{end}').submissions
+
+    assert only.pod.groups == ("ml", "ops")
+
+
+def test_share_of_a_gpu_is_rounded_up_and_said_to_be(read):
+    scenario = read(f"{HEADER},gpu\na,0,1,1,1Gi,0.5\nb,0,1,1,1Gi,2")
+
+    assert [dict(one.pod.request)["nvidia.com/gpu"] for one in scenario.submissions] == [1, 2]
+    assert scenario.assumptions == ["A share of a GPU counts as a whole one (1 row)."]
 
 
 def test_row_of_totals_is_not_a_node(read):

@@ -35,7 +35,9 @@ def read_configs(paths: Sequence[Path], scenario: Scenario) -> list[Config]:
 
 
 def _read_config(path: Path, name: str, scenario: Scenario) -> Config:
-    if str(path) == _RECORDED and scenario.recorded_policy and not path.is_file():
+    if str(path) == _RECORDED and not path.is_file():
+        if scenario.recorded_policy is None:
+            raise InputError(f"--config {_RECORDED} needs a recording as the --workload")
         return Config(name, scenario.recorded_policy, scenario.options)
     try:
         loaded = load_file(read_bytes(path))

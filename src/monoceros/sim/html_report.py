@@ -13,6 +13,7 @@ from monoceros.model.policy import ROOT
 from monoceros.model.resources import MEMORY, PODS, VCORE
 from monoceros.sim import wording
 from monoceros.sim.results import Comparison, Result, Usage, usual_name
+from monoceros.sim.scenario import counted
 
 MAX_CHARTED_QUEUES = 48
 MAX_TABLE_ROWS = 300
@@ -35,6 +36,7 @@ def render(results: Sequence[Result], comparisons: Sequence[Comparison], title: 
         "percent": wording.percent,
         "describe": wording.describe,
         "count": "{:,}".format,
+        "counted": counted,
     }
     queues = _busiest_queues(results)
     resources = _resources(results)

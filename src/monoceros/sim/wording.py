@@ -9,7 +9,7 @@ _UNITS_S = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
 def duration(seconds: float) -> str:
     """Its two largest units, such as `2h 5m`."""
     if seconds < 59.5:
-        return f"{seconds:.3g}s"
+        return f"{round(seconds, 3):.3g}s"
     left = round(seconds)
     parts: list[str] = []
     for unit, size_s in _UNITS_S:

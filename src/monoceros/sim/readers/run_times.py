@@ -11,6 +11,8 @@ from monoceros.sim.readers.documents import Document, entries, section
 DURATION_ANNOTATION = "monoceros.io/duration"
 
 _SLEEP = re.compile(r"(?:^|[\s/;&])sleep\s+([0-9]+(?:\.[0-9]+)?[smhd]?)(?![\w.])")
+_LOOP = re.compile(r"[;\n]\s*do\s")
+_DEADLINE_ASSUMPTION = "A pod with activeDeadlineSeconds runs until that deadline"
 _NOTATION = Notation()
 
 
@@ -30,15 +32,14 @@ def known_duration_ms(document: Document, template: Json) -> tuple[int, str] | N
     if (measured_ms := _measured_ms(document)) is not None:
         return measured_ms, ""
     spec = section(template, "spec")
-    deadline_s = spec.get("activeDeadlineSeconds") or section(document.body, "spec").get(
-        "activeDeadlineSeconds"
-    )
-    if (sleep_ms := max(map(_sleep_ms, entries(spec, "containers")), default=0)) > 0:
-        return sleep_ms, "A pod whose command has `sleep N` lasts that long"
-    if deadline_s:
-        deadline_ms = _NOTATION.duration_ms(str(deadline_s))
-        return deadline_ms, "A pod with activeDeadlineSeconds runs until that deadline"
-    return None
+    bounds = [
+        (_NOTATION.duration_ms(str(deadline_s)), _DEADLINE_ASSUMPTION)
+        for holder in (spec, section(document.body, "spec"))
+        if (deadline_s := holder.get("activeDeadlineSeconds"))
+    ]
+    if sleep_ms := max(map(_sleep_ms, entries(spec, "containers")), default=0):
+        bounds.append((sleep_ms, "A pod whose command has `sleep N` lasts that long"))
+    return min(bounds, default=None)
 
 
 def job_size(document: Document) -> tuple[int, int]:
@@ -75,4 +76,6 @@ def _measured_ms(document: Document) -> int | None:
 def _sleep_ms(container: Json) -> int:
     parts = (container.get(key) for key in ("command", "args"))
     command = " ".join(str(word) for part in parts if isinstance(part, list) for word in part)
+    if _LOOP.search(command):
+        return 0  # As in `while true; do sleep 5; done`, which says nothing of its length.
     return sum(_NOTATION.duration_ms(time) for time in _SLEEP.findall(command))

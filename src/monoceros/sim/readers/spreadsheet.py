@@ -74,7 +74,16 @@ def read_workload(table: Table, grace_ms: int) -> Scenario:
         scenario.warnings.append(
             f"{table.path}: memory is under 1Mi in {counted(tiny, 'row')}; a bare number is bytes."
         )
+    if shares := sum(_has_gpu_share(table, row) for row in table.rows):
+        scenario.assumptions.append(
+            f"A share of a GPU counts as a whole one ({counted(shares, 'row')})."
+        )
     return scenario
+
+
+def _has_gpu_share(table: Table, row: Row) -> bool:
+    thousandths = partial(table.notation.quantity, unit=table.unit("gpu"), milli=True)
+    return table.optional(row, "gpu", thousandths, 0) % 1000 != 0
 
 
 def _read_pod(table: Table, row: Row, name: str, count: int, grace_ms: int) -> Pod:

@@ -33,6 +33,8 @@ class Layout:
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    unclosed: bool = False
+    """Its last cell opens a quote, and so has swallowed the rest of the file."""
 
 
 class _Header(NamedTuple):
@@ -72,7 +74,9 @@ class Table:
         try:
             return parse(text)
         except ValueError as error:
-            raise self.error(row, column, str(error)) from error
+            unit = self.unit(column)
+            aside = f" (the heading gives the unit {quoted(unit)})" if unit else ""
+            raise self.error(row, column, f"{error}{aside}") from error
 
     def optional(
         self, row: Row, column: str, parse: Callable[[str], _Cell], default: _Cell
@@ -100,6 +104,9 @@ class Table:
     def _holds_data(self, row: Row) -> bool:
         if row.line <= self._header.line or row.cells == self._header.cells:
             return False
+        if row.unclosed:
+            place = f"line {row.line}, column {len(row.cells)}"
+            raise InputError(f"{self.path}, {place}: a quote is not closed")
         if row.cells[0].startswith("#") and self._is_comment(row):
             return False
         if any(row.cells[len(self._header.cells) :]):
@@ -156,13 +163,17 @@ def _candidates(path: Path, text: str, layouts: Sequence[Layout]) -> Iterator[_H
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
     """Those that are not empty."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    # The reader's strict mode would refuse a space after a quote too. So it is given one more,
+    # empty line, which only a row with an open quote takes in.
+    last_line = text.count("\n") + 2
+    lines = io.StringIO(text + "\n\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
             cleaned = [cell.strip().strip("\ufeff\u200b") for cell in cells]
             if any(cleaned):
-                yield Row(line, cleaned)
+                yield Row(line, cleaned, reader.line_num == last_line)
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}, line {line}: a quote is not closed, or {error}") from error
