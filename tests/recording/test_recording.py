@@ -66,7 +66,7 @@ def test_folder_stays_within_its_limit_and_keeps_the_newest(tmp_path):
     while (tmp_path / "run-0001-000001.rec").exists():
         number += 1
         feed(recorder, [step(number, pods=100)])
-        time.sleep(0.002)
+        wait_until(lambda: not recorder.backlog)  # Or a stalled disk would leave a gap.
     recorder.close()
 
     assert sum(file.stat().st_size for file in tmp_path.glob("*.rec")) <= 200_000

@@ -78,7 +78,8 @@ def test_replay_starts_from_a_checkpoint_once_the_start_is_pruned(tmp_path, monk
             number += 1
             cluster.submit(pod(f"job{number}", 1 + number % 3), 10_000)
             cluster.advance(7_000)
-            time.sleep(0.002)
+            while recorder.backlog and not recorder.failure:  # A stalled disk would leave a gap.
+                time.sleep(0.001)
 
     result = json.loads(run("replay", "--json", tmp_path).stdout)
 

@@ -86,6 +86,11 @@ class Recorder:
         else:
             self._thread.start()
 
+    @property
+    def backlog(self) -> int:
+        """How many steps, inputs and effects wait to be written."""
+        return self._values_queued - self._values_taken
+
     def record(
         self, now_ms: int, inputs: Iterable[Input], budget: int, effects: Iterable[Effect]
     ) -> None:
@@ -95,7 +100,7 @@ class Recorder:
         if not self._segments_begun:
             self._begin_segment(now_ms, ())
         self._steps += 1
-        backlog = self._values_queued - self._values_taken
+        backlog = self.backlog
         if backlog > self._max_queued_values and not self._in_gap:
             self._in_gap = True
             log.warning("The disk is too slow, so the recording will have a gap")
