@@ -59,10 +59,8 @@ def test_each_failure_is_one_sentence(stands, tmp_path):
     (tmp_path / "ca").write_text("nothing")
     for arguments, words in [
         (["-s", f"http://127.0.0.1:{free_port()}"], "connection refused"),
-        (["-s", "ftp://x"], "--server takes a URL"),
         (["-s", f"{url}/elsewhere"], "does not answer as Monoceros does"),
         (["-s", url.replace("http", "https")], "TLS handshake failed"),
-        (["-s", url, "--sort", "size"], "sort takes one of name, fullest, emptiest"),
         (["-s", url, "--certificate-authority", tmp_path / "ca"], "holds no PEM certificate"),
         (["-s", guarded], "needs a token"),
         (["-s", guarded, "--token", "wrong"], "refused the token"),
@@ -70,6 +68,16 @@ def test_each_failure_is_one_sentence(stands, tmp_path):
     ]:
         assert words in refusal("nodes", *arguments)
     assert monoceros("nodes", "-s", guarded, "--token", "sesame\n").stderr == "No nodes found.\n"
+
+
+def test_a_wrong_flag_exits_2_whoever_notices_it(stand):
+    for arguments, words in [
+        (["-s", "ftp://x"], "--server takes a URL"),
+        (["-s", "http://me:secret@127.0.0.1:port"], "takes no user or password"),
+        (["-s", stand.url, "--token", "a\nb"], "--token has a line break"),
+        (["-s", stand.url, "--sort", "size"], "sort takes one of name, fullest, emptiest"),
+    ]:
+        assert words in refusal("nodes", *arguments, code=2)
 
 
 def test_top_prints_once_into_a_pipe(crowded):

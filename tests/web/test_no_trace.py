@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from monoceros.sim.soak.run import Soak
+from monoceros.web.dashboard import rationing
 from tests.support.served import PARTITION
 
 PATHS = (
@@ -14,6 +15,10 @@ PATHS = (
     f"{PARTITION}/applications/active?status=accepted",
     f"{PARTITION}/usage/users",
     f"{PARTITION}/usage/groups",
+    "/api/v1/overview",
+    "/api/v1/queues/root",
+    "/api/v1/applications?state=all",
+    "/api/v1/nodemap",
 )
 
 
@@ -21,6 +26,7 @@ async def read_everything(served):
     state = served.cluster.engine.state
     paths = [*PATHS, *(f"/api/v1/explain/applications/{app}" for app in state.apps)]
     paths += [f"/api/v1/explain/pods/{pod.namespace}/{pod.name}" for pod in state.pods.values()]
+    paths += [f"/api/v1/applications/{app}" for app in state.apps]
     replies = await asyncio.gather(*map(served.request, paths))
     assert [(path, reply.status) for path, reply in zip(paths, replies, strict=True)] == [
         (path, 200) for path in paths
@@ -30,7 +36,8 @@ async def read_everything(served):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_reading_between_steps_changes_no_decision(serving, seed):
+def test_reading_between_steps_changes_no_decision(serving, monkeypatch, seed):
+    monkeypatch.setattr(rationing, "REUSE_FACTOR", 0)
     unread, read = [], []
     Soak(seed, lambda *step: unread.append(step)).run()
 

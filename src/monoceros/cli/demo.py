@@ -23,10 +23,9 @@ def demo(
     It runs a real etcd and kube-apiserver on loopback, from conda-forge or from the folder in
     KUBEBUILDER_ASSETS, and touches no other cluster. On a terminal it then stays up until Ctrl-C.
 
+    \b
     Examples:
-
       monoceros demo
-
       monoceros demo --fast --port 9889
     """
     from monoceros.demo.show import run_demo

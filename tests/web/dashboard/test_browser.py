@@ -104,6 +104,18 @@ def test_names_stay_text(page, stand):
     expect(page.locator("main img, main .facts b")).to_have_count(0)
 
 
+def test_long_names_leave_the_figures_in_sight(page, stand):
+    app, user = f"spark-{'4f2a' * 8}", "system:serviceaccount:data-platform:spark-operator"
+    with stand:
+        stand.node("n1")
+        stand.pod(f"{app}-exec-1", app_id=app, user=user, namespace="data-platform")
+
+    for address in ("applications", "nodes/n1"):
+        page.goto(f"{stand.url}/#/{address}")
+        expect(page.locator("h1")).to_contain_text(address.split("/")[-1], ignore_case=True)
+        expect(page.locator("tbody td").last).to_be_in_viewport()
+
+
 def test_the_keyboard_reaches_one_of_five_thousand_nodes_in_the_dark(page, stand):
     with stand:
         for number in range(5000):

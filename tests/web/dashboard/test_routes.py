@@ -77,6 +77,17 @@ def test_queues_say_who_borrows_who_is_capped_and_what_users_use(crowded):
     assert (alice["used"]["vcore"], alice["maximum"]) == (3000, {"vcore": 20000})
 
 
+def test_a_full_queue_is_at_its_maximum_while_only_a_gang_waits(stand):
+    with stand:
+        stand.node("n1")
+        stand.pod("first", "small", cpu=2)
+    with stand:
+        for number in range(2):
+            stand.pod(f"w{number}", "small", app_id="gang", **gang_of(2, amounts(1)))
+
+    assert stand.get("queues/root.small")["status"] == "at-maximum"
+
+
 def test_pages_of_applications_join_up_across_slices(stand):
     names = [f"app-{number * 7 % 1100:04}" for number in range(1100)]
     with stand:

@@ -25,7 +25,7 @@ def ask(target: Target, question: Callable[[Endpoint], Awaitable[T]]) -> T:
     try:
         return asyncio.run(connect_and_ask())
     except RemoteError as error:
-        fail(str(error))
+        fail(str(error), 2 if error.status == 400 else 1)
 
 
 async def _connect(target: Target, stack: AsyncExitStack) -> Endpoint:
@@ -44,21 +44,23 @@ async def _connect(target: Target, stack: AsyncExitStack) -> Endpoint:
 def _bearer(token: str) -> str:
     token = token.strip().removeprefix("Bearer ")
     if not (token.isascii() and token.isprintable()):
-        raise RemoteError("--token has a line break or another character that no token has")
+        fail("--token has a line break or another character that no token has", 2)
     return token and f"Bearer {token}"
 
 
 def _url(text: str) -> str:
     """`HOST:PORT` will do, and so will an address copied from the dashboard."""
+    # Checked first, so that no message quotes a password.
+    if "@" in text.split("://", 1)[-1].partition("/")[0]:
+        fail("--server takes no user or password; give --token", 2)
     try:
         url = URL(text.strip() if "://" in text else f"http://{text.strip()}")
-        if url.user is not None:
-            raise RemoteError("--server takes no user or password; give --token")
-        if url.scheme in ("http", "https") and url.host and " " not in url.host:
-            return str(url.with_query(None).with_fragment(None)).rstrip("/")
+        sound = url.scheme in ("http", "https") and url.host and " " not in url.host
     except ValueError:
-        pass
-    raise RemoteError(f"--server takes a URL such as http://127.0.0.1:9080, not {text!r}")
+        sound = False
+    if not sound:
+        fail(f"--server takes a URL such as http://127.0.0.1:9080, not {text!r}", 2)
+    return str(url.with_query(None).with_fragment(None)).rstrip("/")
 
 
 def _tls(authority: Path | None) -> ssl.SSLContext | bool:

@@ -7,10 +7,11 @@ from monoceros.engine.state import State
 from monoceros.engine.transitions import WAITING, AskState
 from monoceros.model.effects import Cause
 from monoceros.web.dashboard.applications import AnyApp, describe_application
-from monoceros.web.dashboard.paging import Json, Window, nonzero, select
+from monoceros.web.dashboard.paging import Json, Window, select
 from monoceros.web.dashboard.rationing import Work
 from monoceros.web.dashboard.waiting import diagnose, is_stuck, title_of
 from monoceros.web.replies import Refusal
+from monoceros.web.views.shapes import nonzero
 
 MAX_PODS = 500
 MAX_PREEMPTIONS = 50

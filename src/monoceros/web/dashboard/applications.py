@@ -8,8 +8,9 @@ from monoceros.engine.apps import App, EndedApp
 from monoceros.engine.state import State
 from monoceros.engine.transitions import AppState
 from monoceros.model.resources import GPU, MEMORY, PODS, VCORE, Totals, add_to
-from monoceros.web.dashboard.paging import Json, Page, Query, Window, nonzero, read_choice, select
+from monoceros.web.dashboard.paging import Json, Page, Query, Window, read_choice, select
 from monoceros.web.dashboard.rationing import Work
+from monoceros.web.views.shapes import nonzero
 
 AnyApp = App | EndedApp
 

@@ -11,10 +11,11 @@ from monoceros.engine.ledger import Claim
 from monoceros.engine.state import State
 from monoceros.model.cluster import Node
 from monoceros.model.resources import PODS, Totals
-from monoceros.web.dashboard.paging import Json, Page, Window, nonzero, select
+from monoceros.web.dashboard.paging import Json, Page, Window, select
 from monoceros.web.dashboard.rationing import Work
 from monoceros.web.dashboard.stranding import Yardsticks
 from monoceros.web.replies import Refusal
+from monoceros.web.views.shapes import nonzero
 
 
 class Surveyed(Struct, frozen=True, gc=False):

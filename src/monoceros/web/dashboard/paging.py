@@ -101,8 +101,3 @@ async def select(
         if work.due:
             await work.rest()
     return Page(ordered[window.offset :], total, window)
-
-
-def nonzero(amounts: Mapping[str, int]) -> dict[str, int]:
-    """A copy of the engine's totals, in which zeros linger."""
-    return {name: amount for name, amount in amounts.items() if amount}

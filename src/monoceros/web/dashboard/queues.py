@@ -7,8 +7,9 @@ from monoceros.engine.queues import Queue
 from monoceros.engine.state import State
 from monoceros.model.policy import Limit
 from monoceros.model.resources import PODS
-from monoceros.web.dashboard.paging import Json, Page, Window, nonzero, select
+from monoceros.web.dashboard.paging import Json, Page, Window, select
 from monoceros.web.dashboard.rationing import Work
+from monoceros.web.views.shapes import nonzero
 
 MAX_TENANTS = 100
 
@@ -46,7 +47,9 @@ def status_of(state: State, queue: Queue) -> str:
     account, guaranteed = queue.account, queue.guaranteed
     if above(account.used, account.limit):
         return "over-maximum"
-    if state.backlog.waiting_on(account):
+    # A forming gang is not parked, so the backlog does not know what it waits on.
+    full = (name for name, most in account.limit.items() if account.used.get(name, 0) >= most)
+    if state.backlog.waiting_on(account) or any(map(queue.pending.get, full)):
         return "at-maximum"
     if above(account.used, guaranteed):
         return "borrowing"

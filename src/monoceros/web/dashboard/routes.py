@@ -5,6 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
+from monoceros.engine.state import State
 from monoceros.runtime import Scheduler
 from monoceros.web.dashboard import applications, configuration, nodes, queues
 from monoceros.web.dashboard.application import application_details
@@ -21,7 +22,6 @@ from monoceros.web.replies import Refusal, read_body, send_json
 class DashboardRoutes:
     def __init__(self, scheduler: Scheduler, trends: Trends, health: Health) -> None:
         self._scheduler = scheduler
-        self._state = scheduler.engine.state
         self._trends = trends
         self._health = health
         self._views = Views()
@@ -44,6 +44,10 @@ class DashboardRoutes:
             web.get("/api/v1/configuration", self._configuration),
             web.post("/api/v1/configuration/preview", self._preview),
         ]
+
+    @property
+    def _state(self) -> State:
+        return self._scheduler.engine.state
 
     async def _overview(self, request: web.Request) -> web.StreamResponse:
         findings = self._health.findings

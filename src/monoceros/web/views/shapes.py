@@ -23,6 +23,7 @@ def present(**fields: object) -> Json:
 
 
 def nonzero(totals: Mapping[str, int]) -> Totals:
+    """A copy of the engine's totals, in which zeros linger."""
     return {name: amount for name, amount in sorted(totals.items()) if amount}
 
 

@@ -69,7 +69,8 @@ function shortfall({ resource, wanted, free, limit }) {
 }
 
 function holder({ name, queue, pods, resources }) {
-  const who = queue && pods ? appLink(name) : name;
+  const [, id, kept] = name.match(/^(.*?)( \(reserved\))?$/s);
+  const who = queue ? [appLink(id), kept] : name;
   return [
     who,
     " ",

@@ -63,9 +63,9 @@ export function view(list, { query }) {
       "name",
     ],
     ["State", (app) => statePill(app.state)],
-    ["Queue", filter("queue")],
+    ["Queue", filter("queue"), "long"],
     ["Namespace", filter("namespace")],
-    ["User", filter("user")],
+    ["User", filter("user"), "long"],
     ["Placed", (app) => countOrDash(app.placed_pods), "number"],
     [
       "Waiting",

@@ -112,8 +112,9 @@ function pods({ pods }, query) {
     [
       "Application",
       (pod) => (pod.application ? appLink(pod.application, pod.namespace) : muted("–")),
+      "long",
     ],
-    ["Queue", (pod) => (pod.queue ? queueLink(pod.queue) : muted("–"))],
+    ["Queue", (pod) => (pod.queue ? queueLink(pod.queue) : muted("–")), "long"],
     ["Request", (pod) => amounts(pod.request)],
     ["Created", (pod) => when(pod.created_ms), "number"],
   ];
