@@ -1,5 +1,7 @@
 """Reloads and restarts: running pods stay, and the books come out the same."""
 
+import pytest
+
 from monoceros.model.effects import FailPod
 from monoceros.model.pod import Stamp
 from tests.support.world import World, queue, queues
@@ -131,3 +133,43 @@ def test_a_running_application_that_lost_its_queue_stays_out_of_the_default_one(
 
     assert {world.queue_of(name) for name in ("first", labelled)} == {"root.@recovery@"}
     assert {world.queue_of(name) for name in (stamped, plain)} == {"root.default"}
+
+
+def test_a_new_user_limit_does_not_hold_up_other_users_who_waited_alike():
+    world = World(queues(queue("a")))
+    ann, bob = (world.pods(2, user=user, app=user, cpu=2) for user in ("ann", "bob"))
+    limit = "limits: [{users: [ann], maxresources: {vcore: 1}}]"
+
+    world.reload(queues(queue("a", extra=limit)))
+    world.node("n1")
+
+    assert world.bound(ann + bob) == bob
+
+
+def test_waiting_applications_are_reordered_when_priority_ceases_to_come_first():
+    world = World(queues(queue("a")))
+    older = world.pod(cpu=4)
+    world.wait(1)
+    urgent = world.pod(cpu=4, priority=1)
+
+    world.reload(queues(queue("a", application_sort_priority="disabled")))
+    world.node("n1")
+
+    assert world.bound([older, urgent]) == [older]
+
+
+@pytest.mark.parametrize(
+    ("guaranteed", "first"), [("{vcore: 1}", "memory"), ("{memory: 1Gi}", "cpu")]
+)
+def test_waiting_applications_are_reordered_by_a_fair_leafs_new_guarantee(guaranteed, first):
+    world = World(queues(queue("a", application_sort_policy="fair")))
+    world.node("n1", cpu=4, memory="4Gi")
+    world.pod(app="cpu", cpu=2)
+    world.pod(app="memory", cpu=0, memory="2Gi")
+    blocker = world.pod(cpu=2)
+    waiting = {app: world.pod(app=app, cpu=2) for app in ("cpu", "memory")}
+
+    world.reload(queues(queue("a", guaranteed=guaranteed, application_sort_policy="fair")))
+    world.finish(blocker)
+
+    assert world.bound(waiting.values()) == [waiting[first]]

@@ -17,6 +17,7 @@ LOWEST = -(2**31)
 class Application:
     queue: str
     user: str
+    groups: tuple
     serial: int
     submitted_ms: int
     has_run: bool = False
@@ -27,13 +28,15 @@ class ReferenceAllocator:
         self.policy = policy
         self.apps = {}
         self.nodes = []
+        self.namespaces = []
         self.pods = {}
 
-    def observe(self, nodes, pods):
+    def observe(self, nodes, namespaces, pods):
         """The unfinished pods, in order of arrival."""
-        self.nodes, self.pods = nodes, {pod.uid: pod for pod in pods}
+        self.nodes, self.namespaces = nodes, namespaces
+        self.pods = {pod.uid: pod for pod in pods}
         for pod in self._ours():
-            first = Application(pod.queue, pod.user, len(self.apps), pod.created_ms)
+            first = Application(pod.queue, pod.user, pod.groups, len(self.apps), pod.created_ms)
             self.apps.setdefault(pod.app_id, first)
 
     def decide_all(self):
@@ -64,13 +67,14 @@ class ReferenceAllocator:
     def _nodes_now(self):
         return reference_fit.World(
             self.nodes,
+            self.namespaces,
             seated=[pod for pod in self.pods.values() if pod.node],
             binpacking=self.policy.binpacking,
             weights=self.policy.node_weights,
         )
 
     def _within_limits(self, pod, path):
-        app = self.apps[pod.app_id]
+        app, group = self.apps[pod.app_id], self._group(pod)
         for queue in path:
             beneath = self._beneath(queue)
             if not self._allows(pod, beneath, queue.maximum, queue.max_apps):
@@ -80,7 +84,19 @@ class ReferenceAllocator:
             own = [each for each in beneath if self.apps[each.app_id].user == app.user]
             if limit and not self._allows(pod, own, limit.max_resources, limit.max_apps):
                 return False
+            for limit in (limit for limit in queue.group_limits if limit.name == group):
+                pool = [each for each in beneath if self._group(each) == group]
+                if not self._allows(pod, pool, limit.max_resources, limit.max_apps):
+                    return False
         return True
+
+    def _group(self, pod):
+        """The first that a limit names, going up from its application's leaf."""
+        app, path = self.apps[pod.app_id], [self.policy.root]
+        while path[0].path != app.queue:
+            path.insert(0, next(each for each in path[0].children if _is_in(app.queue, each)))
+        names = (limit.name for queue in path for limit in queue.group_limits)
+        return next((name for name in names if name in (*app.groups, "*")), None)
 
     def _allows(self, pod, pods, maximum, max_apps):
         running = {each.app_id for each in pods if self.apps[each.app_id].has_run}
@@ -131,12 +147,19 @@ class ReferenceAllocator:
         return [pod for pod in self.pods.values() if pod.ours]
 
     def _beneath(self, queue):
-        prefix = f"{queue.path}."
-        return [pod for pod in self._ours() if f"{self.apps[pod.app_id].queue}.".startswith(prefix)]
+        return [pod for pod in self._ours() if _is_in(self.apps[pod.app_id].queue, queue)]
 
     def _pending(self, queue):
         return [pod for pod in self._beneath(queue) if not pod.node]
 
 
+def _is_in(path, queue):
+    return f"{path}.".startswith(f"{queue.path}.")
+
+
 def _total(pods):
-    return sum((Counter(dict(pod.request)) for pod in pods), Counter())
+    total = Counter()
+    for pod in pods:
+        for name, amount in pod.request:
+            total[name] += amount
+    return total
