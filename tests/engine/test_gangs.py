@@ -451,6 +451,26 @@ def test_a_job_that_fell_back_is_a_gang_again_when_submitted_while_it_terminates
     assert world.bound(again) == again
 
 
+def test_a_gang_that_never_started_can_be_submitted_again_as_plain_pods():
+    world = cluster(4)
+    world.remove(*world.members("job", 5))
+
+    assert len(world.bound(world.pods(5, app="job"))) == 4
+
+
+def test_a_gang_times_out_when_no_pod_is_left_to_own_its_placeholders():
+    world = cluster(4)
+    [originator] = world.members("job", 3, create=1, timeout_s=60)
+    orphan = member(world)
+    world.remove(originator)
+    world.wait(59)
+    assert world.bound([orphan]) == []
+
+    world.wait(5)
+
+    assert world.bound([orphan]) == [orphan]
+
+
 def test_jobs_submitted_again_do_not_each_keep_a_part_of_their_last_runs_room():
     world = cluster(4)
     runs = [world.members(job, 2) for job in "ab"]

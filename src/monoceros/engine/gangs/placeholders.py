@@ -20,6 +20,8 @@ UNSEEN_AFTER_MS = 30_000
 def create(state: State, app: App, gang: Gang, slots: Slots, missing: int) -> None:
     owner = _owner(state, app)
     if owner is None:
+        if gang.forming and gang.waiting:
+            start_clock(state, gang)  # They can never be made, so its style must apply in the end.
         return
     if not any(each.made for each in gang.slots.values()) and not gang.create_failures:
         announce(state, app, "CreatingPlaceholders", f"Application {app.id} creating placeholders")
