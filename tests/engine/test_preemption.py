@@ -466,6 +466,38 @@ def test_the_pod_that_an_asker_must_be_near_is_passed_over():
     assert (settled(world, "prod"), world.evicted) == ([2], other)
 
 
+@pytest.mark.parametrize("cache_is", ["one of two", "alone", "terminating"])
+def test_quota_is_not_cleared_at_the_cost_of_the_askers_affinity(cache_is):
+    org = queue("org", queue("spare"), queue("prod", guaranteed=2), maximum=2)
+    world = World(queues(org, queue("other")))
+    for name in ("n1", "n2"):
+        world.node(name, labels={"zone": "z"})
+    plain = fill(world, 1, "org.spare", priority=9 if cache_is == "alone" else 0)
+    if cache_is == "terminating":
+        plain = fill(world, 1, "org.spare")
+        cache = world.pod(queue="other", labels={"cache": ""}, grace_ms=40_000)
+        world.api.delete_pod(cache)
+    else:
+        fill(world, 1, "org.spare", labels={"cache": ""})
+    world.pod(queue="org.prod", constraints=Constraints(affinity=near("cache", "zone")))
+
+    expected = ([1], plain) if cache_is == "one of two" else ([0], [])
+    assert (settled(world, "org.prod"), world.evicted) == expected
+
+
+def test_a_nominee_that_fits_at_once_beside_an_earlier_one_is_not_forgotten():
+    world = cluster()
+    fill(world, 1, "spare", cpu=1)
+    fill(world, 1, "spare", cpu=2, grace_ms=100_000)
+    prod = world.pod(queue="prod", cpu=3)
+    world.wait(31)
+
+    daemon = world.pod(queue="spare", constraints=Constraints(required_node="n1"))
+    world.wait(200)
+
+    assert world.bound([prod, daemon]) == [prod, daemon]
+
+
 def repelled_from_a_zone():
     """A gang on both nodes of a zone has been evicted for a pod that must not share it."""
     world = World(SPARE_AND_PROD)

@@ -135,15 +135,16 @@ def test_a_running_application_that_lost_its_queue_stays_out_of_the_default_one(
     assert {world.queue_of(name) for name in (stamped, plain)} == {"root.default"}
 
 
-def test_a_new_user_limit_does_not_hold_up_other_users_who_waited_alike():
+def test_of_pods_that_waited_alike_only_the_one_under_a_new_limit_is_told_of_it():
     world = World(queues(queue("a")))
-    ann, bob = (world.pods(2, user=user, app=user, cpu=2) for user in ("ann", "bob"))
+    bob, ann = (world.pod(user=user, cpu=2) for user in ("bob", "ann"))
     limit = "limits: [{users: [ann], maxresources: {vcore: 1}}]"
 
     world.reload(queues(queue("a", extra=limit)))
-    world.node("n1")
+    world.wait(5)
 
-    assert world.bound(ann + bob) == bob
+    assert world.flagged([bob, ann]) == [bob]
+    assert world.events(ann)[-1].startswith("It would exceed the limit of user ann")
 
 
 def test_waiting_applications_are_reordered_when_priority_ceases_to_come_first():

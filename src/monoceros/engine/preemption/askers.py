@@ -139,8 +139,8 @@ def _carry_out(state: State, app: App, eviction: Eviction) -> None:
         membership.let_go(state, gang)
         membership.start_clock(state, gang)
     promise = nominations.nominate(state, app, Kind.PREEMPTION, plan, whole_gang=whole_gang)
-    if not victims:
-        state.promises.make_due(promise)
+    # Even with victims it may fit at once, in room that an earlier nominee cannot use yet.
+    state.promises.make_due(promise)
     for ask, node in plan:
         state.journal.effects.append(Nominate(ask.pod, node))
     if victims:

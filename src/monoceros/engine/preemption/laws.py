@@ -7,7 +7,7 @@ from msgspec import Struct
 from monoceros.engine.apps import App
 from monoceros.engine.ordering import HIGHEST, LOWEST
 from monoceros.engine.queues import Queue
-from monoceros.model.resources import Resources, Totals, format_amount
+from monoceros.model.resources import Resources, format_amount
 
 
 class Rights(Struct, eq=False):
@@ -101,9 +101,9 @@ def can_spare(queue: Queue, request: Resources, loss: Resources) -> bool:
     return over
 
 
-def within_entitlement(rights: Rights, wanted: Totals) -> bool:
+def within_entitlement(rights: Rights) -> bool:
     return all(
-        queue.account.staying(name) + wanted.get(name, 0) <= queue.guaranteed[name]
+        queue.account.staying(name) <= queue.guaranteed[name]
         for name, queue in rights.entitlement.items()
     )
 

@@ -109,13 +109,11 @@ class Search:
             selection = Selection(state, trial, self.rights, asks[0])
             for ask in hardest_first(state, asks) if len(asks) > 1 else asks:
                 node = state.fit.choose(ask.needs) or self._clear_best(trial, selection, ask)
-                if node is None or not selection.clear_quota(ask, self._everywhere):
+                if node is None or not selection.clear_quota(ask, node, self._everywhere):
                     return None
                 selection.place(ask, node)
             selection.reprieve()
-            return (
-                Eviction(selection.plan, selection.own_victims) if selection.is_entitled() else None
-            )
+            return Eviction(selection.plan, selection.own_victims) if selection.will_run() else None
 
     def _clear_best(self, trial: Trial, selection: Selection, ask: Ask) -> str | None:
         prospects = self._prospects_for(ask)

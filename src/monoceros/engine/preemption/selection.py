@@ -1,7 +1,7 @@
 """Choosing victims inside one trial: lawful, enough, and none that is not needed."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -75,7 +75,8 @@ class Selection:
         self.pods_considered = sum(len(victim.claims) for victim in victims)
         if not self._could_suffice(ask, victims, node):
             return False
-        if not self._take(ask, victims, partial(self._node_lacks, ask, node), node):
+        lacks, helps = partial(self._node_lacks, ask, node), partial(self._frees_node, ask, node)
+        if not self._take(ask, victims, lacks, helps):
             return False
         if len(self.own_victims) > 1:
             self._reprieve(lambda _: state.fit.fits(ask.needs, node))
@@ -85,9 +86,11 @@ class Selection:
         self.own_victims += probe.own_victims
         self._spares_taken, self._displaced = probe._spares_taken, probe._displaced
 
-    def clear_quota(self, ask: Ask, victims: Callable[[], list[Victim]]) -> bool:
+    def clear_quota(self, ask: Ask, node: str, victims: Callable[[], list[Victim]]) -> bool:
+        """Take victims, from any node, until the ask's accounts cover it."""
         lacks = partial(self._quota_lacks, ask)
-        return lacks() is None or self._take(ask, victims(), lacks, "")
+        helps = partial(self._frees_quota, ask, node)
+        return lacks() is None or self._take(ask, victims(), lacks, helps)
 
     def place(self, ask: Ask, node: str) -> None:
         placed = (ask, self._trial.add(ask.pod, node, ask.accounts))
@@ -124,8 +127,15 @@ class Selection:
                 kept.append(victim)
         self.own_victims = kept[::-1]
 
-    def is_entitled(self) -> bool:
-        return within_entitlement(self._rights, {})
+    def will_run(self) -> bool:
+        """Whether they are within their guarantees, and need no pod that will then be gone."""
+        if not within_entitlement(self._rights):
+            return False
+        if not any(shape.constraints.affinity for shape in self._placed_as):
+            return True
+        for node in self._state.ledger.leaving_on:
+            self._trial.remove_leaving(node)
+        return self._all_fit(set())
 
     def _could_suffice(self, ask: Ask, victims: list[Victim], node: str) -> bool:
         room = self._state.fit.free(node)
@@ -134,7 +144,11 @@ class Selection:
         return has_room(room, ask.pod.request)
 
     def _take(
-        self, ask: Ask, victims: list[Victim], lacks: Callable[[], list[str] | None], node: str
+        self,
+        ask: Ask,
+        victims: list[Victim],
+        lacks: Callable[[], list[str] | None],
+        helps: Callable[[list[Claim], list[str]], bool],
     ) -> bool:
         """Greedy, in order. An early victim can use up what the laws allow, so then backtrack.
 
@@ -151,9 +165,12 @@ class Selection:
                 index += 1
                 if futile and _likeness(ask, victim) in futile:
                     continue
-                if not self._helps(ask, victim, lacking, node):
+                if victim.ask.app is ask.app and not self._rights.for_required_node:
                     continue
-                if not self._lawful(victim):
+                present = [claim for claim in victim.claims if self._is_present(claim)]
+                if not present or not helps(present, lacking):
+                    continue
+                if not self._lawful(victim, present):
                     barred = barred or bool(path)
                     continue
                 path.append((index, trial.position, futile))
@@ -186,18 +203,15 @@ class Selection:
         request = ask.pod.request
         return [n for a in ask.app.tenancy.limited for n in a.lacking_later(request)] or None
 
-    def _helps(self, ask: Ask, victim: Victim, lacking: list[str], node: str) -> bool:
-        present = [claim for claim in victim.claims if self._is_present(claim)]
-        if not present or (victim.ask.app is ask.app and not self._rights.for_required_node):
-            return False
-        if not node:
-            short = [a for a in ask.app.tenancy.limited if a.lacking_later(ask.pod.request)]
-            present = [claim for claim in present if any(a in claim.accounts for a in short)]
-        elif not ask.needs.local:
-            return not self._keeps_company(ask, present, node)
-        else:
-            present = [claim for claim in present if claim.node == node]
-        return any(name in lacking for claim in present for name, _ in claim.pod.request)
+    def _frees_node(self, ask: Ask, node: str, claims: list[Claim], lacking: list[str]) -> bool:
+        if not ask.needs.local:
+            return not self._keeps_company(ask, claims, node)
+        return _use_any((claim for claim in claims if claim.node == node), lacking)
+
+    def _frees_quota(self, ask: Ask, node: str, claims: list[Claim], lacking: list[str]) -> bool:
+        short = [a for a in ask.app.tenancy.limited if a.lacking_later(ask.pod.request)]
+        charged = (claim for claim in claims if any(a in claim.accounts for a in short))
+        return _use_any(charged, lacking) and not self._keeps_company(ask, claims, node)
 
     def _keeps_company(self, ask: Ask, claims: list[Claim], node: str) -> bool:
         """Whether the ask's pod affinity would no longer be met without these pods."""
@@ -211,13 +225,13 @@ class Selection:
         trial.back_to(position)
         return not still_met
 
-    def _lawful(self, victim: Victim) -> bool:
+    def _lawful(self, victim: Victim, present: list[Claim]) -> bool:
         slots = victim.spare_of
         if slots and self._spares[slots] <= self._spares_taken[slots]:
             return False
         guards = self._rights.guards.get(victim.ask.app.queue)
         if guards:
-            loss = total(claim.pod.request for claim in victim.claims if self._is_present(claim))
+            loss = total(claim.pod.request for claim in present)
             if not all(can_spare(queue, self._asker.pod.request, loss) for queue in guards):
                 return False
         return self._proportionate(victim)
@@ -259,6 +273,10 @@ class Selection:
             if not fits:
                 return False
         return True
+
+
+def _use_any(claims: Iterable[Claim], resources: list[str]) -> bool:
+    return any(name in resources for claim in claims for name, _ in claim.pod.request)
 
 
 def _likeness(ask: Ask, victim: Victim) -> Hashable:
