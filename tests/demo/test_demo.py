@@ -90,6 +90,8 @@ def test_stopped_while_starting_it_leaves_no_process(how):
         family = psutil.Process(demo.pid)
         [server] = wait_for(lambda: [p for p in family.children() if p.name() == "kube-apiserver"])
         wait_for(lambda: server.num_threads() > 3)
+        # Once it sleeps again, it has told its reaper of the server.
+        wait_for(lambda: family.status() == psutil.STATUS_SLEEPING)
         children = family.children(recursive=True)
 
         demo.send_signal(how)
