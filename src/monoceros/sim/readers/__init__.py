@@ -23,7 +23,8 @@ def read_scenario(
     if nodes is not None and nodes != workload:
         _replace_nodes(scenario, _read_nodes(nodes, scenario.warnings))
     if not any(map(_is_about_node, [*scenario.fixtures, *(c for _, c in scenario.changes)])):
-        raise InputError(f"{nodes or workload} has no nodes; name a file of them with --nodes")
+        advice = "" if nodes else "; name a file of them with --nodes"
+        raise InputError(f"{nodes or workload} has no nodes{advice}")
     return scenario
 
 
