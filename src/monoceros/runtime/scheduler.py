@@ -1,13 +1,10 @@
-"""A running scheduler: its parts joined, and the rules for when it may bind."""
+"""A running scheduler: its parts joined, started and stopped."""
 
 import asyncio
 import secrets
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
-from enum import StrEnum
-from pathlib import Path
 
 import structlog
 
@@ -22,14 +19,16 @@ from monoceros.manifests import PlaceholderStyle
 from monoceros.model.effects import AppSummary, Effect, Opinion, ResolveGroups
 from monoceros.model.inputs import Mode, Synced
 from monoceros.model.records import Record
-from monoceros.recording import DEFAULT_MAX_BYTES, Recorder, RecordingError
+from monoceros.recording import Recorder, RecordingError
 from monoceros.runtime.clock import Clock
 from monoceros.runtime.configuration import Configuration, read_queue_file
 from monoceros.runtime.driver import Driver
 from monoceros.runtime.errors import Fatal
 from monoceros.runtime.feeds import Feeds
 from monoceros.runtime.groups import Resolver
+from monoceros.runtime.options import RunOptions
 from monoceros.runtime.reports import Opinions, log_summary
+from monoceros.runtime.roles import Role, due_mode, first_role
 from monoceros.runtime.startup import wait_listed
 from monoceros.runtime.timing import Histogram, measure_pauses
 
@@ -40,27 +39,6 @@ _BLIND_GRACE_S = 2.0
 _CATCH_UP_PATIENCE_S = 2.0
 
 log = structlog.get_logger("core.scheduler")
-
-
-@dataclass(frozen=True, slots=True)
-class RunOptions:
-    kubeconfig: Path | None = None
-    context: str = ""
-    namespace: str = "yunikorn"
-    config: Path | None = None
-    leader_elect: bool = False
-    advertise: str = ""
-    """The `host:port` at which a standby can reach this replica."""
-    shadow: bool = False
-    record: Path | None = None
-    record_max_bytes: int = DEFAULT_MAX_BYTES
-
-
-class Role(StrEnum):
-    LEADER = "leader"
-    """Also a scheduler that holds no election."""
-    STANDBY = "standby"
-    SHADOW = "shadow"
 
 
 class Scheduler:
@@ -77,7 +55,7 @@ class Scheduler:
         self.engine = Engine()
         self.ready = False
         """The books are built, and the role is known. It never goes back."""
-        self.role = _first_role(options)
+        self.role = first_role(options)
         self.mode: Mode | None = None
         """None until every list is in."""
         self.why_not_binding = "it is still listing the cluster"
@@ -218,25 +196,13 @@ class Scheduler:
     def _choose_mode(self) -> None:
         if not self._listed:
             return
-        mode, reason = self._due_mode()
+        mode, reason = due_mode(self.role, self.feeds)
         if mode is not self.mode:
             self.mode = mode
             self._driver.post(Synced(mode))
         if reason != self.why_not_binding:
             self.why_not_binding = reason
             self._announce(reason)
-
-    def _due_mode(self) -> tuple[Mode, str]:
-        broken = self.feeds.broken
-        if self.role is Role.STANDBY:
-            return Mode.OBSERVING, "it is a standby"
-        if self.role is Role.SHADOW:
-            return Mode.OBSERVING if broken else Mode.SHADOWING, "it is a shadow"
-        if rival := next(iter(self.feeds.rivals.values()), None):
-            return Mode.OBSERVING, f"YuniKorn's scheduler pod {rival.namespace}/{rival.name} runs"
-        if broken is not None:
-            return Mode.OBSERVING, f"the watch of {broken.path} is broken"
-        return Mode.SCHEDULING, ""
 
     def _announce(self, reason: str) -> None:
         if not reason:
@@ -284,12 +250,6 @@ class Scheduler:
 
     async def _resolve(self, effect: ResolveGroups) -> None:
         self._driver.post(await self._resolver.resolve(effect))
-
-
-def _first_role(options: RunOptions) -> Role:
-    if options.shadow:
-        return Role.SHADOW
-    return Role.STANDBY if options.leader_elect else Role.LEADER
 
 
 @asynccontextmanager
