@@ -84,7 +84,7 @@ def mixed_pods(plane: ControlPlane, pods: int) -> Casts:
 
 def hopeless_pods(plane: ControlPlane, pods: int) -> Casts:
     """Top priority, each of a different size, and all far larger than a node."""
-    plane.api.create(objects.manifest("scheduling.k8s.io/v1", "PriorityClass", "top", value=10**9))
+    plane.create(objects.priority_class("top", 10**9))
     pod = job_pod(cpu=f"1{SERIAL}m", priorityClassName="top")
     pod["metadata"]["name"] = f"hopeless-{SERIAL}"
     mould = Mould(plane, pod)
