@@ -104,3 +104,45 @@ def test_a_write_that_found_no_server_certainly_did_not_land(tmp_path):
             assert error.transient and not error.uncertain
 
     asyncio.run(story())
+
+
+STREAM = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n2\r\nb\n\r\n"
+
+
+async def follow(client, heard, silence_s=60):
+    async with client.stream("/", {}, silence_s) as chunks:
+        async for chunk in chunks:
+            heard += chunk
+
+
+@pytest.mark.parametrize("reply", [STREAM + b"0\r\n\r\n", b"HTTP/1.0 200 OK\r\n\r\na\nb\n" + CLOSE])
+def test_a_stream_is_read_to_its_end(tmp_path, reply):
+    async def story():
+        async with scripted(tmp_path, reply) as (client, _):
+            await follow(client, heard := bytearray())
+            assert heard == b"a\nb\n"
+
+    asyncio.run(story())
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"), [(CLOSE, "was closed"), (b"garbage", "not HTTP"), (b"", "timed out")]
+)
+def test_a_stream_that_breaks_gives_what_came_and_then_fails(tmp_path, ending, cause):
+    async def story():
+        async with scripted(tmp_path, STREAM + ending) as (client, _):
+            error = await failure(follow(client, heard := bytearray(), 60 if ending else 1))
+            assert heard == b"a\nb\n"
+            assert error.transient and cause in error.message
+
+    asyncio.run(story())
+
+
+def test_a_refused_stream_says_why(tmp_path):
+    async def story():
+        refusal = b"HTTP/1.1 403 No\r\nContent-Length: 9\r\n\r\nforbidden"
+        async with scripted(tmp_path, refusal) as (client, _):
+            error = await failure(follow(client, bytearray()))
+            assert (error.status, error.message) == (403, "forbidden")
+
+    asyncio.run(story())

@@ -43,7 +43,7 @@ def test_events_trickle_behind_a_backlog_of_binds_and_flow_after_it():
         events.open.clear()
         binds.open.set()
         await until(lambda: events.in_flight == MAX_IN_FLIGHT)
-        assert binds.started == list(range(100))
+        assert sorted(binds.started) == list(range(100))
 
     asyncio.run(story())
 
@@ -54,6 +54,18 @@ def test_a_bind_never_waits_for_events_in_flight():
         events.fill(100)
         binds.fill(1)
         assert (binds.in_flight, events.in_flight) == (1, MAX_IN_FLIGHT)
+
+    asyncio.run(story())
+
+
+def test_a_stream_of_events_gives_way_to_a_backlog_of_binds():
+    async def story():
+        binds, events = two_lanes()
+        events.fill(1_000)
+        binds.fill(100)
+        events.open.set()
+        await until(lambda: events.in_flight <= 1)
+        assert len(events.waiting) > 900
 
     asyncio.run(story())
 

@@ -5,6 +5,7 @@ import base64
 import ssl
 
 import pytest
+import uvloop
 from aiohttp import web
 
 from monoceros.kube.client import connect
@@ -54,9 +55,9 @@ async def paths_served(folder, user, cluster, tunnel=None):
 
 
 class Tunnel:
-    """An HTTP proxy. If `lapses`, the right to write is lost while it connects."""
+    """A proxy that wants a password. If `lapses`, the right to write is lost while it connects."""
 
-    def __init__(self, lapses):
+    def __init__(self, lapses=False):
         self.opened = 0
         self._lapses = lapses
 
@@ -65,7 +66,12 @@ class Tunnel:
             raise LookupError("lapsed")
 
     async def serve(self, reader, writer):
-        port = (await reader.readuntil(b"\r\n\r\n")).split()[1].rpartition(b":")[2]
+        head = await reader.readuntil(b"\r\n\r\n")
+        if b"Proxy-Authorization: Basic " + base64.b64encode(b"me:p@ss") not in head:
+            writer.write(b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n")
+            writer.close()
+            return
+        port = head.split()[1].rpartition(b":")[2]
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", int(port))
         self.opened += 1
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
@@ -76,9 +82,13 @@ class Tunnel:
             writer.write(data)
         writer.close()
 
-    async def use(self, folder):
-        async with await asyncio.start_server(self.serve, "127.0.0.1", 0) as server:
-            proxy = {"proxy-url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
+    async def use(self, folder, start="http://me:p%40ss@"):
+        tls = None
+        if start.startswith("https"):
+            tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            tls.load_cert_chain(folder / "server.crt", folder / "server.key")
+        async with await asyncio.start_server(self.serve, "127.0.0.1", 0, ssl=tls) as server:
+            proxy = {"proxy-url": f"{start}127.0.0.1:{server.sockets[0].getsockname()[1]}"}
             return await paths_served(folder, FILES, TRUST | proxy, self)
 
 
@@ -103,7 +113,19 @@ def test_nothing_is_sent_to_a_server_that_is_not_trusted(folder, cluster):
     assert not caught.value.uncertain
 
 
-def test_a_proxy_carries_both_and_a_guard_is_asked_once_the_tunnel_is_open(folder):
-    assert asyncio.run(Tunnel(lapses=False).use(folder)) == ["/prefix/write", "/prefix/watch"]
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_carries_writes_and_watches(folder, run, scheme):
+    paths = run(Tunnel().use(folder, f"{scheme}://me:p%40ss@"))
+    assert paths == ["/prefix/write", "/prefix/watch"]
+
+
+def test_a_write_that_the_proxy_refuses_certainly_did_not_land(folder):
+    with pytest.raises(ApiError, match="the proxy answered 407") as caught:
+        asyncio.run(Tunnel().use(folder, "http://"))
+    assert not caught.value.uncertain
+
+
+def test_a_guard_is_asked_once_the_tunnel_is_open(folder):
     with pytest.raises(LookupError, match="lapsed"):
         asyncio.run(Tunnel(lapses=True).use(folder))

@@ -39,7 +39,7 @@ class Calls:
         self.counts[kind, "accepted"] += 1
 
     async def read(self, path: str) -> bytes:
-        return await self.client.request("GET", path, timeout_s=self.timeout_s)
+        return await self.client.read(path, timeout_s=self.timeout_s)
 
     def _failed(self, kind: str, path: str, error: ApiError) -> None:
         key = kind, _OUTCOMES.get(error.status, "unknown" if error.uncertain else "refused")

@@ -13,7 +13,7 @@ from monoceros.kube.credentials import load_credentials
 from monoceros.kube.errors import NO_REPLY, ApiError, error_from_reply
 from monoceros.kube.identity import Identity
 from monoceros.kube.repair import readable
-from monoceros.kube.transport import Transport, read_reply
+from monoceros.kube.transport import Transport
 
 __all__ = [
     "MERGE_PATCH",
@@ -64,6 +64,10 @@ class Client:
     async def delete(self, path: str, options: object = None) -> Json:
         return decode_object(await self.request("DELETE", path, options))
 
+    async def read(self, path: str, query: Query | None = None, timeout_s: float = 30) -> bytes:
+        """A GET's reply, fit for any decoder."""
+        return readable(await self.request("GET", path, query=query, timeout_s=timeout_s))
+
     async def request(
         self,
         method: str,
@@ -85,7 +89,7 @@ class Client:
             reply = await self._transport.exchange(*arguments)
         if reply.status >= 300:
             raise error_from_reply(*reply)
-        return readable(reply.body)
+        return reply.body
 
     @asynccontextmanager
     async def stream(
@@ -94,11 +98,10 @@ class Client:
         """A long GET's body as it arrives. It fails once nothing has come for `silence_s`."""
         for last_try in (False, True):
             used = self._identity.current()
-            async with self._transport.stream(_target(path, query), silence_s) as response:
-                if response.status < 300:
-                    yield response.content.iter_any()
+            async with self._transport.stream(_target(path, query), silence_s) as (reply, chunks):
+                if reply.status < 300:
+                    yield chunks
                     return
-                reply = await read_reply(response)
             if last_try or reply.status != 401 or not await self._identity.renewed_since(used):
                 raise error_from_reply(*reply)
 
@@ -111,7 +114,7 @@ async def connect(kubeconfig: Path | str | None = None, context: str = "") -> As
     try:
         yield Client(transport)
     finally:
-        await transport.close()
+        transport.close()
 
 
 def _target(path: str, query: Query | None) -> str:
@@ -121,6 +124,6 @@ def _target(path: str, query: Query | None) -> str:
 
 def decode_object(body: bytes) -> Json:
     try:
-        return msgspec.json.decode(body, type=Json)
+        return msgspec.json.decode(readable(body), type=Json)
     except msgspec.DecodeError as error:
         raise ApiError(NO_REPLY, f"the reply is not a Kubernetes object: {error}") from error

@@ -1,20 +1,16 @@
-"""Kept-alive HTTP/1.1 connections for short requests.
+"""HTTP/1.1 connections: kept alive for short requests, or given over to one long reply.
 
 A backlog is tens of thousands of small writes, and aiohttp's client spends more on each than the
 engine does on deciding it. This sends a request in one write, and leaves parsing to llhttp.
 """
 
 import asyncio
-import ssl
-import time
-from collections import deque
+from collections.abc import AsyncIterator
 from typing import NamedTuple, cast
 
 import httptools
 
-CONNECT_TIMEOUT_S = 10
-# Below the idle limits of the API server and of load balancers, whose close we might not see.
-_IDLE_S = 45
+CHUNK_BYTES = 2**18
 
 
 class Reply(NamedTuple):
@@ -23,32 +19,34 @@ class Reply(NamedTuple):
     retry_after: str = ""
 
 
-class Connection(asyncio.Protocol):
-    """Carries one request at a time."""
+class Connection(asyncio.BufferedProtocol):
+    """Carries one request at a time. Its methods raise OSError, of which TimeoutError is one."""
 
-    def __init__(self, tls: ssl.SSLContext | None) -> None:
-        self.tls = tls
-        self._keep_alive = True
+    transport: asyncio.Transport
+    _buffer_bytes = 2**16
+
+    def __init__(self) -> None:
         self.idle_since_s: float | None = None
         """None until it has been used."""
+        self._loop = asyncio.get_running_loop()
+        self._buffer = memoryview(bytearray(self._buffer_bytes))
         self._parser = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[Reply] | None = None
         self._body: list[bytes] = []
         self._retry_after = ""
+        self._keep_alive = True
         self._ends_at_close = False
 
     @property
     def reusable(self) -> bool:
-        return self._keep_alive and not self._transport.is_closing()
+        return self._keep_alive and not self.transport.is_closing()
 
     async def exchange(self, request: bytes, timeout_s: float) -> Reply:
-        """Raises OSError, of which TimeoutError is one."""
         if not self.reusable:
             raise ConnectionResetError("the connection was closed")
-        loop = asyncio.get_running_loop()
-        self._reply = loop.create_future()
-        timer = loop.call_later(timeout_s, self._fail, TimeoutError)
-        self._transport.write(request)
+        self._reply = self._loop.create_future()
+        timer = self._loop.call_later(timeout_s, self._fail, TimeoutError)
+        self.transport.write(request)
         try:
             return await self._reply
         except BaseException:
@@ -60,15 +58,19 @@ class Connection(asyncio.Protocol):
 
     def close(self) -> None:
         self._keep_alive = False
-        self._transport.abort()
+        self.transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+        self.transport = cast(asyncio.Transport, transport)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, _size_hint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, size: int) -> None:
         try:
-            self._parser.feed_data(data)
+            self._parser.feed_data(self._buffer[:size])
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._ends_at_close = False
             self._fail(ConnectionError("the reply is not HTTP"))
             self.close()
 
@@ -95,51 +97,67 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         reply = Reply(self._parser.get_status_code(), b"".join(self._body), self._retry_after)
         self._body, self._retry_after, self._ends_at_close = [], "", False
-        if reply.status < 200:
-            return
+        if reply.status >= 200:
+            self._keep_alive = self._keep_alive and self._parser.should_keep_alive()
+            self._answer(reply)
+
+    def _answer(self, reply: Reply) -> None:
         if self._reply is None or self._reply.done():
             self._keep_alive = False  # Nobody asked, as with a proxy's 408 on an idle connection.
-            return
-        self._keep_alive = self._keep_alive and self._parser.should_keep_alive()
-        self._reply.set_result(reply)
+        else:
+            self._reply.set_result(reply)
 
     def _fail(self, error: OSError | type[OSError]) -> None:
         if self._reply is not None and not self._reply.done():
             self._reply.set_exception(error)
 
 
-class Pool:
-    def __init__(self, host: str, port: int) -> None:
-        self._host = host
-        self._port = port
-        self._idle: deque[Connection] = deque()
+class Stream(Connection):
+    """Its `exchange` gives a success as soon as the head is in, and leaves the body to `chunks`."""
 
-    async def take(
-        self, tls: ssl.SSLContext | None, name: str | None, timeout_s: float
-    ) -> Connection:
-        """Raises OSError."""
-        oldest_s = time.monotonic() - _IDLE_S
-        while self._idle and (self._idle[0].idle_since_s or 0) < oldest_s:
-            self._idle.popleft().close()
-        while self._idle:
-            connection = self._idle.pop()
-            if connection.reusable and connection.tls is tls:
-                return connection
-            connection.close()
-        async with asyncio.timeout(min(timeout_s, CONNECT_TIMEOUT_S)):
-            _, connection = await asyncio.get_running_loop().create_connection(
-                lambda: Connection(tls),
-                self._host,
-                self._port,
-                ssl=tls,
-                server_hostname=(name or self._host) if tls else None,
-            )
-        return connection
+    _buffer_bytes = CHUNK_BYTES
 
-    def give_back(self, connection: Connection) -> None:
-        connection.idle_since_s = time.monotonic()
-        self._idle.append(connection)
+    def __init__(self) -> None:
+        super().__init__()
+        self._flowing = False
+        self._ended = False
+        self._error: OSError | type[OSError] | None = None
+        self._news = asyncio.Event()
 
-    def close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+    async def chunks(self, silence_s: float) -> AsyncIterator[bytes]:
+        """Nothing more is read while the caller is busy with a chunk."""
+        while self._body or not self._ended:
+            if self._body:
+                parts, self._body = self._body, []
+                yield b"".join(parts)
+            elif self._error is not None:
+                raise self._error
+            else:
+                self._news.clear()
+                self.transport.resume_reading()
+                async with asyncio.timeout(silence_s):
+                    await self._news.wait()
+
+    def buffer_updated(self, size: int) -> None:
+        super().buffer_updated(size)
+        if self._flowing and self._body and not self._ended:
+            self.transport.pause_reading()
+            self._news.set()
+
+    def on_headers_complete(self) -> None:
+        status = self._parser.get_status_code()
+        if 200 <= status < 300:
+            self._flowing = True
+            self._answer(Reply(status, b""))
+
+    def on_message_complete(self) -> None:
+        if self._flowing:
+            self._ended = True
+            self._news.set()
+        else:
+            super().on_message_complete()
+
+    def _fail(self, error: OSError | type[OSError]) -> None:
+        super()._fail(error)
+        self._error = self._error or error
+        self._news.set()

@@ -33,6 +33,8 @@ class _Entry(msgspec.Struct, gc=False):
 
 
 class Events(Lane[_Entry]):
+    trickle_s = 1.0  # An event costs the server as much as a bind.
+
     def __init__(
         self,
         dispatcher: Dispatcher,

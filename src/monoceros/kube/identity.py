@@ -9,6 +9,7 @@ import structlog
 
 from monoceros.kube.credentials import Credentials, load_credentials
 from monoceros.kube.errors import CredentialsError
+from monoceros.kube.routes import Route
 
 # Service account tokens are rotated on disk well before they expire.
 _LIFE_S = 60
@@ -21,7 +22,7 @@ log = structlog.get_logger("kube")
 class Identity:
     def __init__(self, kubeconfig: Path | None, context: str, credentials: Credentials) -> None:
         self.credentials = credentials
-        self.tls = credentials.tls_context()
+        self.route = Route(credentials)
         self._kubeconfig = kubeconfig
         self._context = context
         self._loaded_at_s = time.monotonic()
@@ -59,7 +60,7 @@ class Identity:
         # `kubectl config use-context` must not turn a running scheduler on another cluster.
         if fresh.server != known.server:
             raise CredentialsError(f"the kubeconfig now names another server, {fresh.server}")
-        # Connections are pooled by TLS context, so a new one is made only when it must be.
         if replace(fresh, authorization=known.authorization) != known:
-            self.tls = fresh.tls_context()
+            outdated, self.route = self.route, Route(fresh)
+            outdated.close_idle()
         self.credentials = fresh

@@ -13,7 +13,7 @@ from monoceros.kube.tasks import Tasks
 T = TypeVar("T")
 
 MAX_IN_FLIGHT = 32
-_TRICKLE_S = 0.1
+_WRITES_PER_TASK = 64  # Some end without waiting, and must not hold up the loop.
 _REST_S = 0.25
 _FAILURES_OF_AN_OUTAGE = 8
 
@@ -36,6 +36,8 @@ class Lane(ABC, Generic[T]):
 
     urgent = False
     """Whether it has slots of its own, and so never waits for the lanes before it."""
+    trickle_s = 0.1
+    """The time between its writes while a lane before it has a backlog."""
 
     def __init__(self, dispatcher: "Dispatcher") -> None:
         """Lanes rank in the order in which they are made."""
@@ -52,7 +54,8 @@ class Lane(ABC, Generic[T]):
 
     def add(self, item: T) -> None:
         self.waiting.append(item)
-        self._dispatcher.pump()
+        if len(self.waiting) == 1:  # Otherwise whatever holds up the others holds this up too.
+            self._dispatcher.pump()
 
     @property
     def failing(self) -> bool:
@@ -63,6 +66,15 @@ class Lane(ABC, Generic[T]):
         return bool(self.waiting) and self.in_flight < (1 if self.failing else MAX_IN_FLIGHT)
 
     async def occupy_slot(self, item: T) -> None:
+        await self._attempt(item)
+        for _ in range(_WRITES_PER_TASK):
+            if not self._dispatcher.may_go_on(self):
+                break
+            await self._attempt(self.waiting.popleft())
+        self.in_flight -= 1
+        self._dispatcher.pump()
+
+    async def _attempt(self, item: T) -> None:
         setback = await self.send(item)
         if setback is None:
             self._failures = 0
@@ -74,8 +86,6 @@ class Lane(ABC, Generic[T]):
             await asyncio.sleep(max(rest_s, setback.error.retry_after_s))
             if setback.again:
                 self.waiting.append(item)
-        self.in_flight -= 1
-        self._dispatcher.pump()
 
 
 class RateLimit:
@@ -118,6 +128,14 @@ class Dispatcher:
         """Starts no more writes."""
         self._paused = True
 
+    def may_go_on(self, lane: Lane[Any]) -> bool:
+        """Whether a slot that has come free would surely go to the same lane again."""
+        if self._paused or self._limit is not None or lane.failing or not lane.waiting:
+            return False
+        return lane.urgent or not any(
+            ahead.waiting or ahead.in_flight for ahead in self.lanes[: self.lanes.index(lane)]
+        )
+
     def pump(self) -> None:
         if self._paused:
             return
@@ -140,7 +158,7 @@ class Dispatcher:
         if wait_s > 0:
             self._pump_after(wait_s)
         elif self._start(lane):
-            lane.trickle_at_s = time.monotonic() + _TRICKLE_S
+            lane.trickle_at_s = time.monotonic() + lane.trickle_s
 
     def _start(self, lane: Lane[Any]) -> bool:
         if self._limit is not None and (wait_s := self._limit.take()):

@@ -156,7 +156,7 @@ class _Preparer:
         root, _, plural = kind.path.rpartition("/")
         scope = f"/namespaces/{namespace}" if namespace else ""
         path = f"{root}{scope}/{plural}/{name}"
-        document = await self._client.request("GET", path)
+        document = await self._client.read(path)
         return kind.decode(document), partial(self._patch, path, document)
 
     async def _patch(self, path: str, document: bytes, changes: Json) -> None:

@@ -11,6 +11,7 @@ import structlog
 
 from monoceros.kube.backoff import Backoff
 from monoceros.kube.client import Client, Query
+from monoceros.kube.connections import CHUNK_BYTES
 from monoceros.kube.errors import NO_REPLY, ApiError, error_from_event
 from monoceros.kube.repair import readable
 
@@ -20,6 +21,9 @@ _PAGE_SIZE = 500
 _LIST_TIMEOUT_S = 70
 _EVENTS_PER_TURN = 200
 _STALL_MARGIN_S = 5
+_FLOOD_EVENTS = 4
+_GATHER_S = 0.02
+"""In a flood, changes are left to gather for so long: one by one they cost more."""
 _QUIET_S = 0.5
 _LONGEST_RETRY_S = 3
 _RESUMES_BEFORE_LISTING = 3
@@ -219,9 +223,7 @@ class Watch(Generic[T]):
 
     async def _page(self, limit: int, token: str = "") -> _Page:
         query = {**self._query, "limit": limit} | ({"continue": token} if token else {})
-        return _decode_page(
-            await self._client.request("GET", self.path, query=query, timeout_s=_LIST_TIMEOUT_S)
-        )
+        return _decode_page(await self._client.read(self.path, query, _LIST_TIMEOUT_S))
 
     async def _reach_present(self) -> None:
         """Versions are shared by all kinds, so this one may never reach the present version.
@@ -263,12 +265,12 @@ class Watch(Generic[T]):
             rest = b""
             async for chunk in chunks:
                 *lines, rest = (rest + chunk).split(b"\n")
-                for count, line in enumerate(lines, 1):
+                for line in lines:
                     self._apply(_decode_event(readable(line)))
-                    if count % _EVENTS_PER_TURN == 0:
-                        await asyncio.sleep(0)
                 if until and int(self._version) >= until:
                     return
+                if len(lines) >= _FLOOD_EVENTS and len(chunk) < CHUNK_BYTES // 2:
+                    await asyncio.sleep(_GATHER_S)
 
     def _apply(self, event: _Event) -> None:
         if event.type == "ERROR":

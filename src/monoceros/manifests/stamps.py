@@ -1,5 +1,7 @@
 """The annotation in which a pod keeps what a restart must know."""
 
+from functools import lru_cache
+
 import msgspec
 
 from monoceros.manifests.kind import UNREADABLE, Json
@@ -10,6 +12,7 @@ _MAX_LENGTH = 16_384
 _MAX_TIME_MS = 2**53
 
 
+@lru_cache(maxsize=1024)  # The pods of an application share one.
 def write_stamp(stamp: Stamp) -> str:
     return msgspec.json.encode({"v": _VERSION, **msgspec.to_builtins(stamp)}).decode()
 

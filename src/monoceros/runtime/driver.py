@@ -18,7 +18,8 @@ from monoceros.runtime.timing import Histogram
 
 _INPUTS_PER_STEP = 500
 _BUDGET = 64  # Short enough that the binds in flight do not all end during one step.
-_HELD_BACK_POLL_MS = 50
+_HELD_BACK_S = 0.025
+"""Less than the writes that hold us back will take. Inputs gather meanwhile, which is cheaper."""
 _FINDINGS_SHOWN = 20
 
 log = structlog.get_logger("core.scheduler")
@@ -49,6 +50,8 @@ class Driver:
             after_step(self._step(inputs, budget))
             if self._inbox or (self._engine.busy and not held_back()):
                 await asyncio.sleep(0)
+            elif self._engine.busy:
+                await asyncio.sleep(_HELD_BACK_S)
             else:
                 await self._rest()
 
@@ -67,13 +70,11 @@ class Driver:
         return effects
 
     async def _rest(self) -> None:
-        if self._engine.busy:
-            delay_ms = _HELD_BACK_POLL_MS
-        elif (wake_ms := self._engine.wake_ms) is not None:
-            delay_ms = max(wake_ms - self._clock.now_ms(), 1)
-        else:
+        wake_ms = self._engine.wake_ms
+        if wake_ms is None:
             await self._wake.wait()
             return
+        delay_ms = max(wake_ms - self._clock.now_ms(), 1)
         timer = asyncio.get_running_loop().call_later(delay_ms / 1000, self._wake.set)
         await self._wake.wait()
         timer.cancel()
