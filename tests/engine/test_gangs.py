@@ -1,9 +1,11 @@
 """Gangs: whole or nothing, placeholders, timeouts and restarts."""
 
+from itertools import permutations
+
 import pytest
 
 from monoceros.model.cluster import Node
-from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector
+from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector, Spread
 from monoceros.model.effects import Bind, CreatePlaceholder, DeletePod, FailPod
 from monoceros.model.inputs import BindFinished, Outcome, PlaceholderFailed
 from monoceros.model.pod import Notice
@@ -177,6 +179,26 @@ def test_a_member_is_bound_only_once_its_placeholder_is_gone_and_nobody_slips_in
     world.settle()
 
     assert world.bound([second, rival]) == [second]
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_members_that_must_spread_keep_their_room_whichever_placeholder_goes_first(order):
+    world = cluster(2, 2)
+    spread = Constraints(spread=(Spread("host", 1, Selector((Requirement("job", "Exists"),))),))
+    fields = {"app": "job", "task_group": "workers", "constraints": spread, "labels": {"job": ""}}
+    world.pod(gang=gang(group("workers", 4, labels=(("job", ""),), constraints=spread)), **fields)
+    world.wait(1)
+    world.pod(queue="b", priority=9)
+    world.link.holding = (DeletePod,)
+    members = world.pods(3, **fields)
+    for deletion in world.link.held:
+        world.api.patch_pod(deletion.pod.uid, delete_by_ms=world.now_ms + 10_000)
+
+    for index in order:
+        world.remove(world.link.held[index].pod.uid)
+    world.wait(1)
+
+    assert world.bound(members) == members
 
 
 def test_a_placeholder_that_ends_twice_under_a_smaller_member_is_released_once():

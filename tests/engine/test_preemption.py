@@ -4,7 +4,7 @@ import pytest
 
 from monoceros.model.cluster import DisruptionBudget, PriorityClass
 from monoceros.model.constraints import Constraints, HostPort, PodTerm, Requirement, Selector
-from monoceros.model.effects import Bind, Cause, DeletePod
+from monoceros.model.effects import Bind, Cause, DeletePod, Nominate
 from monoceros.model.inputs import DeleteFailed
 from tests.support.world import World, queue, queues
 
@@ -496,6 +496,34 @@ def test_a_nominee_that_fits_at_once_beside_an_earlier_one_is_not_forgotten():
     world.wait(200)
 
     assert world.bound([prod, daemon]) == [prod, daemon]
+
+
+def test_a_pod_that_shuns_the_asker_cannot_move_in_while_the_victim_stops():
+    world = cluster()
+    world.node("n1", labels={"host": "n1"})
+    victim = world.pod(queue="spare", cpu=3)
+    prod = world.pod(queue="prod", cpu=2, labels={"noisy": ""})
+    world.wait(31)
+    shy = world.pod(
+        queue="spare", cpu=0, constraints=Constraints(anti_affinity=near("noisy", "host"))
+    )
+
+    world.wait(200)
+
+    assert (world.bound([prod, shy]), world.evicted) == ([prod], [victim])
+
+
+def test_the_room_of_a_terminating_daemon_set_pod_is_not_counted_on():
+    world = cluster()
+    daemon = world.pod(queue="spare", owner_kind="DaemonSet", grace_ms=100_000)
+    world.node("n2")
+    fill(world, 1, "spare", cpu=4, priority=9)
+    world.api.delete_pod(daemon)
+    world.pod(queue="prod", cpu=4)
+
+    world.wait(60)
+
+    assert world.emitted(Nominate) == []
 
 
 def repelled_from_a_zone():

@@ -24,9 +24,8 @@ def nominate(
         dequeue(state, ask)
         ask.promise = promise
         state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
-        if kind is Kind.PREEMPTION and not ask.needs.local:
-            # Or a victim's successor would take the port, or repel it, and be evicted in turn.
-            state.ledger.expect(promise.holds[-1], ask.pod)
+        # Or another pod could take its port, repel it, or upset its spread meanwhile.
+        state.ledger.expect(promise.holds[-1], ask.pod)
         move(state, ask, NOMINATED)
     if app.tenancy.limited:
         state.promises.short_of_quota[promise] = None

@@ -60,6 +60,8 @@ class Selection:
     def clear_node(self, ask: Ask, node: str, sparing: Container[Gang] = ()) -> bool:
         """Take victims until the ask fits the node, as it will be once those leaving have left."""
         state, trial = self._state, self._trial
+        if not state.fit.could_fit_on(ask.needs, node):
+            return False  # A DaemonSet's pod may be terminating, but another will take its place.
         trial.remove_leaving(node)
         for promise in state.promises.on_node(node):
             if gives_way(promise, ask):
