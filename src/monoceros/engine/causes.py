@@ -106,7 +106,7 @@ def _missing_members(gang: Gang) -> Why:
 
 
 def _quota(app: App, request: Resources, who: str) -> Why | None:
-    obstacle: Obstacle | None = refusal(app, request)
+    obstacle = refusal(app, request)
     if obstacle is None:
         return None
     account = obstacle.trigger

@@ -5,7 +5,7 @@ from monoceros.engine.apps import App, Ask, EndedPod
 from monoceros.engine.binding import mark_bound
 from monoceros.engine.charging import recharge
 from monoceros.engine.enrolment import app_of_leftover, groups_of, learn_groups, open_app
-from monoceros.engine.gangs import membership
+from monoceros.engine.gangs import membership, stamps
 from monoceros.engine.lifecycle import (
     dismiss,
     end,
@@ -268,7 +268,7 @@ def _update(state: State, ask: Ask, pod: Pod) -> None:
             reshape(state, ask, pod)
     ask.pod = pod
     if ask.app.gang and not state.scheduling:
-        membership.read_stamp(state, ask)
+        stamps.read_stamp(state, ask)
     if not pod.node:
         if pod.delete_by_ms and ask.state is CLAIMED:
             dismiss(state, ask, "deleted before it was bound")

@@ -1,7 +1,7 @@
 """The one place where asks change state. Pending amounts and application states follow here."""
 
 from monoceros.engine.app_states import count_reservation, follow_asks
-from monoceros.engine.apps import Ask, EndedPod, Slots
+from monoceros.engine.apps import App, Ask, EndedPod, Slots
 from monoceros.engine.charging import discharge
 from monoceros.engine.ledger import Claim
 from monoceros.engine.ordering import count_priority
@@ -80,6 +80,13 @@ def requeue(state: State, ask: Ask) -> None:
     dequeue(state, ask)
     state.duties.cancel(Timer.RETRY_BIND, ask.pod.uid)
     enqueue(state, ask)
+
+
+def requeue_all(state: State, app: App) -> None:
+    """Bring the application's waiting asks back from ordinary scheduling, for its gang."""
+    for ask in list(app.asks.values()):
+        if ask.state in WAITING:
+            requeue(state, ask)
 
 
 def reshape(state: State, ask: Ask, pod: Pod) -> None:
@@ -173,6 +180,11 @@ def dismiss(state: State, ask: Ask, message: str, *, for_good: bool = False) -> 
     """End an ask whose pod the watch still shows."""
     state.aside[ask.pod.uid] = Aside(Blocker.NONE, message, for_good)
     end(state, ask, message)
+
+
+def is_leaving(state: State, ask: Ask) -> bool:
+    """Whether its pod is terminating, or we have asked for that."""
+    return bool(ask.pod.delete_by_ms) or ask.pod.uid in state.deletions
 
 
 def expect_gone(state: State, uid: str, by_ms: int) -> None:

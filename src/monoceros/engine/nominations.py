@@ -94,7 +94,7 @@ def lift_soft_holds(state: State, trial: Trial, node: str) -> None:
             trial.lift(hold)
 
 
-def new_quota(promise: Promise, ask: Ask) -> Resources:
+def _new_quota(promise: Promise, ask: Ask) -> Resources:
     """A member needs quota only for resources in which it is larger than its placeholders."""
     if promise.kind is not Kind.REPLACEMENT:
         return ask.pod.request
@@ -114,7 +114,7 @@ def _fits_now(state: State, promise: Promise) -> bool:
             if not state.fit.fits(ask.needs, node) or not all(
                 account.used.get(name, 0) + amount <= account.limit[name]
                 for account in promise.app.tenancy.limited
-                for name, amount in new_quota(promise, ask)
+                for name, amount in _new_quota(promise, ask)
                 if name in account.limit
             ):
                 return False
@@ -143,7 +143,7 @@ def _other_nodes_awaited(state: State, promise: Promise) -> list[str] | None:
         for ask, node in promise.plan:
             lift_soft_holds(state, trial, node)
             trial.remove_leaving(node)
-            request = new_quota(promise, ask)
+            request = _new_quota(promise, ask)
             if any(account.lacking_later(request) for account in promise.app.tenancy.limited):
                 return None
             if not state.fit.fits(ask.needs, node):

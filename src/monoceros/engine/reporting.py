@@ -37,7 +37,7 @@ _Candidate: TypeAlias = tuple[bool, int, int, int, int, tuple[Ask, ...], Why]
 """Asks that more nodes would help, after the key that orders them."""
 
 
-class Cohort(NamedTuple):
+class _Cohort(NamedTuple):
     """Asks that wait for the same reason."""
 
     asks: list[Ask]
@@ -45,33 +45,33 @@ class Cohort(NamedTuple):
     """They are a gang's minimum, of which a part would be no use."""
 
 
-def cohorts(state: State) -> Iterator[Cohort]:
+def _cohorts(state: State) -> Iterator[_Cohort]:
     """Every ask that has been tried and must wait. Collected lazily, between steps."""
     for line in list(state.backlog.lines.values()):
         if line.lanes.entries and not line.lanes.first().gang:
-            yield Cohort([ask for lane in line.lanes.entries for ask in lane.asks.entries])
+            yield _Cohort([ask for lane in line.lanes.entries for ask in lane.asks.entries])
     pools = [pool for by_leaf in state.promises.pools.values() for pool in by_leaf.values()]
     for pool in sorted(pools, key=lambda pool: pool.first().order):
-        yield Cohort([promise.ask for promise in pool.entries])
+        yield _Cohort([promise.ask for promise in pool.entries])
     for promise in state.promises.in_order(Kind.PREEMPTION):
-        yield from (Cohort([ask]) for ask, _ in promise.plan)
+        yield from (_Cohort([ask]) for ask, _ in promise.plan)
     for app in list(state.gangs):
         gang = app.gang
         if gang is None or not gang.waiting:
             continue
         if gang.forming:
             demand = dict.fromkeys(gang.demand)
-            yield Cohort(list(demand), together=True)
-            yield Cohort([ask for ask in gang.waiting if ask not in demand])
+            yield _Cohort(list(demand), together=True)
+            yield _Cohort([ask for ask in gang.waiting if ask not in demand])
         else:
-            yield from (Cohort([ask]) for ask in list(gang.waiting))
+            yield from (_Cohort([ask]) for ask in list(gang.waiting))
 
 
 def review(state: State, pacing: Pacing) -> Iterator[int]:
     """A flag is taken off one pod before it is put on another."""
     ranks = yield from _rank_leaves(state)
     candidates: list[_Candidate] = []
-    for cohort in cohorts(state):
+    for cohort in _cohorts(state):
         yield from _review_cohort(state, pacing, cohort, ranks, candidates)
     allowance = Allowance()
     within_quota = []
@@ -102,7 +102,7 @@ def _rank_leaves(state: State) -> Generator[int, None, dict[Queue, int]]:
 def _review_cohort(
     state: State,
     pacing: Pacing,
-    cohort: Cohort,
+    cohort: _Cohort,
     ranks: dict[Queue, int],
     candidates: list[_Candidate],
 ) -> Iterator[int]:

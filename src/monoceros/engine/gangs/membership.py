@@ -1,13 +1,12 @@
-"""Who belongs to a gang, and what the stamps on its pods say of its progress."""
+"""Who belongs to a gang, when it begins again, and giving up what is held for it."""
 
 from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang, Slots
-from monoceros.engine.binding import stamp_of
-from monoceros.engine.lifecycle import drop_promise, requeue
+from monoceros.engine.gangs.stamps import read_stamp
+from monoceros.engine.lifecycle import drop_promise, requeue_all
 from monoceros.engine.state import State
-from monoceros.engine.transitions import FAILING, RESUMING, WAITING
-from monoceros.model.effects import SetStamp
-from monoceros.model.pod import GangSpec, GangStamp, Pod
+from monoceros.engine.transitions import FAILING, RESUMING
+from monoceros.model.pod import GangSpec, Pod
 from monoceros.model.resources import excess, format_resources
 
 
@@ -33,9 +32,9 @@ def join(state: State, app: App, ask: Ask) -> None:
     elif pod.gang and pod.placeholder and app.gang is None:
         # After a restart, only the placeholders may be left to say what the gang was.
         new_gang(state, app, pod.gang)
-        recall_asks(state, app)
+        requeue_all(state, app)
         for other in app.asks.values():
-            enlist(state, other)
+            _enlist(state, other)
     elif pod.gang and app.gang and _begins_next_run(app, app.gang, pod):
         begin_again(state, app, app.gang)
         app.gang.attempt = 0  # As after a restart, so that a standby believes the next stamp.
@@ -48,7 +47,7 @@ def join(state: State, app: App, ask: Ask) -> None:
     gang = app.gang
     if gang is None:
         return
-    slots = enlist(state, ask)
+    slots = _enlist(state, ask)
     if not pod.placeholder:
         gang.create_after_ms = max(
             gang.create_after_ms, state.now_ms + options.placeholder_delay_ms
@@ -88,7 +87,7 @@ def _warn_if_larger(state: State, ask: Ask, slots: Slots) -> None:
         ask.note(state.now_ms, message)
 
 
-def enlist(state: State, ask: Ask) -> Slots | None:
+def _enlist(state: State, ask: Ask) -> Slots | None:
     pod, gang = ask.pod, ask.app.gang
     assert gang is not None
     restarting = not state.startup.done or (pod.namespace, pod.app_id) in state.startup.stamps
@@ -98,49 +97,6 @@ def enlist(state: State, ask: Ask) -> Slots | None:
     if slots and not pod.delete_by_ms:
         (slots.placeholders if pod.placeholder else slots.members)[ask] = None
     return slots
-
-
-def read_stamp(state: State, ask: Ask) -> None:
-    pod, app, gang = ask.pod, ask.app, ask.app.gang
-    if gang is None or pod.delete_by_ms:
-        return
-    stamp = pod.stamp.gang if pod.stamp else None
-    if stamp is None or not stamp.attempt.isdecimal():
-        if not pod.node or (gang.attempt and (gang.written or pod.placeholder)):
-            return
-        # Made by YuniKorn, which binds no real pod until the whole gang has its room.
-        began_ms = gang.attempt or max(pod.created_ms, 1)
-        deadline_ms = began_ms + gang.spec.timeout_ms
-        stamp = GangStamp(str(began_ms), deadline_ms, started=not pod.placeholder)
-    elif int(stamp.attempt) >= gang.attempt:
-        gang.written, gang.bearer = stamp, pod.uid
-    attempt = int(stamp.attempt)
-    if attempt < gang.attempt:
-        return
-    if attempt > gang.attempt:
-        gang.attempt, gang.started, gang.disbanded, gang.deadline_ms = attempt, False, False, 0
-        recall_asks(state, app)
-    deadline_ms = min(stamp.deadline_ms, state.now_ms + gang.spec.timeout_ms)
-    gang.deadline_ms = max(gang.deadline_ms, deadline_ms)
-    has_run = (app.namespace, app.given_id, stamp.attempt) in state.startup.finished_attempts
-    gang.started |= stamp.started or has_run
-    gang.disbanded |= stamp.disbanded
-    gang.adopted = True
-    state.gangs_to_tend[app] = None
-
-
-def write_stamp(state: State, app: App, gang: Gang) -> None:
-    """See that some live pod says how far the gang has got."""
-    if not gang.attempt:
-        return
-    stamp = gang.stamp
-    # Past its deadline, a gang with bound members is taken to have started, stamped or not.
-    if stamp == gang.written and (gang.bearer in app.asks or 0 < gang.deadline_ms <= state.now_ms):
-        return
-    live = (a for a in app.asks.values() if not a.pod.placeholder and not _leaving(state, a))
-    if bearer := next(live, None):
-        gang.written, gang.bearer = stamp, bearer.pod.uid
-        state.journal.effects.append(SetStamp(bearer.pod, stamp_of(bearer)))
 
 
 def start_clock(state: State, gang: Gang) -> None:
@@ -156,7 +112,7 @@ def begin_again(state: State, app: App, gang: Gang) -> None:
     gang.started = gang.disbanded = gang.stalled = False
     gang.deadline_ms = 0
     gang.create_after_ms = state.now_ms + state.journal.options.placeholder_delay_ms
-    recall_asks(state, app)
+    requeue_all(state, app)
     state.gangs_to_tend[app] = None
 
 
@@ -185,13 +141,6 @@ def set_aside_demand(state: State, gang: Gang) -> None:
     gang.demand = []
 
 
-def recall_asks(state: State, app: App) -> None:
-    """Bring the application's waiting asks back from ordinary scheduling."""
-    for ask in list(app.asks.values()):
-        if ask.state in WAITING:
-            requeue(state, ask)
-
-
 def announce(state: State, app: App, action: str, message: str, *, warning: bool = False) -> None:
     """A gang's events go to its originator or, if that has gone, to its oldest pod."""
     real = (ask for ask in app.asks.values() if not ask.pod.placeholder)
@@ -199,7 +148,3 @@ def announce(state: State, app: App, action: str, message: str, *, warning: bool
     if ask:
         state.journal.event(ask.pod, "GangScheduling", message, warning=warning, action=action)
         ask.note(state.now_ms, message)
-
-
-def _leaving(state: State, ask: Ask) -> bool:
-    return bool(ask.pod.delete_by_ms) or ask.pod.uid in state.deletions

@@ -6,7 +6,7 @@ import re
 
 from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.gangs.membership import announce, start_clock
-from monoceros.engine.lifecycle import delete
+from monoceros.engine.lifecycle import delete, is_leaving
 from monoceros.engine.state import State
 from monoceros.engine.timers import backoff_ms
 from monoceros.model.effects import Cause, CreatePlaceholder
@@ -61,9 +61,7 @@ def on_failed(state: State, failed: PlaceholderFailed) -> None:
 
 def delete_all(state: State, app: App, message: str) -> int:
     doomed = [
-        ask
-        for ask in app.asks.values()
-        if ask.pod.placeholder and ask.pod.uid not in state.deletions and not ask.pod.delete_by_ms
+        ask for ask in app.asks.values() if ask.pod.placeholder and not is_leaving(state, ask)
     ]
     for ask in doomed:
         if app.gang and (slots := app.gang.slots.get(ask.pod.task_group)):
@@ -74,15 +72,8 @@ def delete_all(state: State, app: App, message: str) -> int:
 
 def _owner(state: State, app: App) -> Ask | None:
     """A live pod that declares the gang: the originator, if possible."""
-    return next(
-        (
-            ask
-            for ask in app.asks.values()
-            if ask.pod.gang
-            and not (ask.pod.placeholder or ask.pod.delete_by_ms or ask.pod.uid in state.deletions)
-        ),
-        None,
-    )
+    declaring = (ask for ask in app.asks.values() if ask.pod.gang and not ask.pod.placeholder)
+    return next((ask for ask in declaring if not is_leaving(state, ask)), None)
 
 
 def _next_name(app: App, gang: Gang, slots: Slots, owner: Ask) -> str:

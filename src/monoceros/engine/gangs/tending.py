@@ -5,6 +5,7 @@ from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import unclaim
 from monoceros.engine.gangs import membership, placeholders, placing, replacement
 from monoceros.engine.gangs.membership import announce
+from monoceros.engine.gangs.stamps import write_stamp
 from monoceros.engine.lifecycle import delete, dismiss, drop_promise, requeue
 from monoceros.engine.promises import Kind, Promise
 from monoceros.engine.state import State
@@ -51,7 +52,7 @@ def tend(state: State, app: App) -> int:
     elif expired and not _awaits_victims(gang):
         _time_out(state, app, gang)
     if app.state is not FAILING:
-        membership.write_stamp(state, app, gang)
+        write_stamp(state, app, gang)
     cost = (
         1 + (len(app.asks) if gang.forming else len(app.asks) - app.real_asks) // ASKS_PER_OPERATION
     )

@@ -90,7 +90,7 @@ class _Round:
 
     def _search(self, asks: list[Ask]) -> Iterator[int]:
         state, app = self._state, asks[0].app
-        grounds = rights_of(state, asks)
+        grounds, changes = rights_of(state, asks), state.changes
         shapes = {ask.needs for ask in asks}
         if isinstance(grounds, str) or not all(map(state.fit.could_fit, shapes)):
             yield 1
@@ -100,8 +100,10 @@ class _Round:
             key = (app.queue, reach, rights.for_required_node, _own_app(asks[0]))
             search = self._searches.setdefault(key, Search(state, rights))
             yield from search.survey(asks)
-            # Other steps have run meanwhile, so the grounds are checked again.
-            if not _still_waiting(asks) or not _still_holds(state, asks, rights):
+            # Other steps may have run meanwhile.
+            if not _still_waiting(asks):
+                return
+            if state.changes != changes and not _still_holds(state, asks, rights):
                 return
             if eviction := search.solve(asks):
                 _carry_out(state, app, eviction)

@@ -38,7 +38,7 @@ def between_queues(app: App, request: Resources, priority: int) -> Rights | str:
     for name, amount in request:
         if entitlement.get(name) is leaf and (fault := _beyond_guarantee(leaf, name, amount)):
             return fault
-    scope = scope_of(leaf, request)
+    scope = _scope_of(leaf, request)
     rights = Rights({}, {}, entitlement)
     for other in scope.subtree():
         if other is leaf or not other.claims_on or other.behaviour.preemption_disabled:
@@ -65,7 +65,7 @@ def for_required_node(leaves: Iterable[Queue], priority: int) -> Rights:
     return Rights({leaf: priority for leaf in leaves if leaf.claims_on}, for_required_node=True)
 
 
-def scope_of(leaf: Queue, request: Resources) -> Queue:
+def _scope_of(leaf: Queue, request: Resources) -> Queue:
     """Victims outside a fence are out of bounds, and outside a full queue they would not help."""
     for queue in leaf.lineage:
         if queue.behaviour.preemption_fence or queue.account.lacking_later(request):

@@ -52,7 +52,7 @@ def candidates(
             continue
         slots = slots_of(ask)
         if slots is None or spares[slots] > 0:
-            found.append(Victim(ask, [claim], opts_out(state, ask.pod), _leads(ask), slots))
+            found.append(Victim(ask, [claim], _opts_out(state, ask.pod), _leads(ask), slots))
         if slots and ask.app.gang and ask.app.gang not in sparing:
             known = gangs.get(ask.app.gang)
             if known is None or ask.order < known.order:
@@ -61,7 +61,7 @@ def candidates(
         members = placed_members(gang)
         if all(_exposed(member, rights) for member in members):
             claims = [state.ledger.claims[member.pod.uid] for member in members]
-            opted_out = any(opts_out(state, member.pod) for member in members)
+            opted_out = any(_opts_out(state, member.pod) for member in members)
             found.append(Victim(ask, claims, opted_out, any(map(_leads, members)), gang=gang))
     order = _daemon_order if rights.for_required_node else _usual_order
     found.sort(key=order)
@@ -77,7 +77,7 @@ def placed_members(gang: Gang) -> list[Ask]:
     return sorted(placed, key=lambda ask: ask.order)
 
 
-def opts_out(state: State, pod: Pod) -> bool:
+def _opts_out(state: State, pod: Pod) -> bool:
     if pod.allow_preemption is not None:
         return not pod.allow_preemption
     priority_class = state.priority_classes.get(pod.priority_class)
