@@ -16,7 +16,7 @@ class Plan:
     scale_pods: int = 150_000
     yunikorn: Path | None = None
     yunikorn_core: Path | None = None
-    core_limit_s: float = 30
+    core_limit_s: float = 180
     timeout_s: float = 300
 
     def count(self, full: int, at_least: int = 1) -> int:

@@ -22,7 +22,7 @@ def arrivals(plan: Plan) -> Row:
     row = Row(f"Real API server: {pods:,} pods at {PODS_PER_S} a second on {nodes:,} nodes")
     data = clusters.saved_cluster(plan, clusters.no_pods, nodes, 0)
     for _ in range(plan.repeats):
-        for contender in contenders.schedulers(plan):
+        for contender in (MONOCEROS, *contenders.peers(plan)):
             with ControlPlane(data=data) as plane:
                 waits_ms = _waits_ms(plane, contender, pods, plan)
             row.add(TAIL, "ms", contender, float(numpy.percentile(waits_ms, 99)))

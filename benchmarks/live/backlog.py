@@ -24,9 +24,9 @@ def equal(plan: Plan) -> Row:
     plain = clusters.saved_cluster(plan, clusters.equal_pods, nodes, pods)
     ganged = clusters.saved_cluster(plan, clusters.gangs, nodes, pods)
     for _ in range(plan.repeats):
-        for contender in (CEILING, RECORDING, *contenders.schedulers(plan)):
-            _race(row, contender, plain, pods, plan)
-        _race(row, GANGS, ganged, pods, plan)
+        # The closest contests are run next to each other, since a machine's speed drifts.
+        for contender in (CEILING, MONOCEROS, RECORDING, GANGS, *contenders.peers(plan)):
+            _race(row, contender, ganged if contender == GANGS else plain, pods, plan)
     row.targets = [
         *_against_kube_scheduler(row, times=3.5),
         Target("Rate over blind binds'", row.ratios(RATE, MONOCEROS, CEILING), at_least=0.8),
@@ -44,7 +44,7 @@ def mixed(plan: Plan) -> Row:
     )
     data = clusters.saved_cluster(plan, clusters.mixed_pods, nodes, pods)
     for _ in range(plan.repeats):
-        for contender in contenders.schedulers(plan):
+        for contender in (MONOCEROS, *contenders.peers(plan)):
             _race(row, contender, data, pods, plan)
     row.targets = _against_kube_scheduler(row, times=5)
     return row

@@ -13,8 +13,8 @@ YUNIKORN = "YuniKorn"
 CEILING = "Blind binds"
 
 
-def schedulers(plan: Plan) -> list[str]:
-    return [MONOCEROS, KUBE_SCHEDULER, *([YUNIKORN] if plan.yunikorn else [])]
+def peers(plan: Plan) -> list[str]:
+    return [KUBE_SCHEDULER, *([YUNIKORN] if plan.yunikorn else [])]
 
 
 def start(contender: str, plane: ControlPlane, plan: Plan) -> Child:
