@@ -108,3 +108,22 @@ def test_a_crash_in_a_write_is_heard():
 
     with pytest.raises(KeyError, match="item"):
         asyncio.run(story())
+
+
+def test_the_first_success_after_an_outage_opens_every_slot():
+    async def story():
+        binds, _ = two_lanes()
+        binds.error = ApiError(503, "down")
+        binds.open.set()
+        binds.fill(100)
+        await until(lambda: binds.failing)
+        binds.open.clear()
+        failed = len(binds.started)
+        await until(lambda: len(binds.started) > failed and binds.in_flight == 1)
+        binds.error = None
+        binds.open.set()  # For the probe alone.
+        binds.open.clear()
+        await until(lambda: not binds.failing)
+        assert binds.in_flight == MAX_IN_FLIGHT
+
+    asyncio.run(story())

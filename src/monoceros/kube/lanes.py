@@ -77,8 +77,10 @@ class Lane(ABC, Generic[T]):
     async def _attempt(self, item: T) -> None:
         setback = await self.send(item)
         if setback is None:
-            self._failures = 0
-            self._backoff.reset()
+            if self._failures:
+                self._failures = 0
+                self._backoff.reset()
+                self._dispatcher.pump()  # If that ends an outage, the other slots may be used.
         else:
             self._failures += 1
             probe = self.failing and self.in_flight == 1
