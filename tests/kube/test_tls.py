@@ -2,17 +2,21 @@
 
 import asyncio
 import base64
+import gc
 import ssl
+import weakref
 
 import pytest
 import uvloop
 from aiohttp import web
 
 from monoceros.kube.client import connect
+from monoceros.kube.connections import Connection
 from monoceros.kube.errors import ApiError
 from monoceros.sandbox import free_port
 from monoceros.sandbox.credentials import write_certificate
 from tests.support.kubeconfigs import kubeconfig
+from tests.support.proxy import until
 
 FILES = {"client-certificate": "client.crt", "client-key": "client.key"}
 TRUST = {"certificate-authority": "server.crt"}
@@ -118,6 +122,29 @@ def test_nothing_is_sent_to_a_server_that_is_not_trusted(folder, cluster):
 def test_a_proxy_carries_writes_and_watches(folder, run, scheme):
     paths = run(Tunnel().use(folder, f"{scheme}://me:p%40ss@"))
     assert paths == ["/prefix/write", "/prefix/watch"]
+
+
+@pytest.mark.parametrize("run", [asyncio.run, uvloop.run])
+def test_a_closed_connection_is_freed_without_the_garbage_collector(folder, monkeypatch, run):
+    """Watches are renewed all day, each with a large buffer, and collections can be rare."""
+    made, init = [], Connection.__init__
+
+    def noting(self):
+        init(self)
+        made.append(weakref.ref(self))
+
+    async def story():
+        await paths_served(folder, FILES, TRUST)
+        await Tunnel().use(folder)
+        await until(lambda: not any(alive() for alive in made))
+
+    monkeypatch.setattr(Connection, "__init__", noting)
+    gc.disable()
+    try:
+        run(story())
+    finally:
+        gc.enable()
+    assert made
 
 
 def test_a_write_that_the_proxy_refuses_certainly_did_not_land(folder):

@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 import httptools
 
 CHUNK_BYTES = 2**18
+_NO_BUFFER = memoryview(b"")
 
 
 class Reply(NamedTuple):
@@ -29,13 +30,14 @@ class Connection(asyncio.BufferedProtocol):
         self.idle_since_s: float | None = None
         """None until it has been used."""
         self._loop = asyncio.get_running_loop()
-        self._buffer = memoryview(bytearray(self._buffer_bytes))
+        self._buffer = _NO_BUFFER  # Until it is needed: the handshake may fail.
         self._parser = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[Reply] | None = None
         self._body: list[bytes] = []
         self._retry_after = ""
         self._keep_alive = True
         self._ends_at_close = False
+        self._lost = False
 
     @property
     def reusable(self) -> bool:
@@ -58,12 +60,15 @@ class Connection(asyncio.BufferedProtocol):
 
     def close(self) -> None:
         self._keep_alive = False
-        self.transport.abort()
+        if not self._lost:
+            self.transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
 
     def get_buffer(self, _size_hint: int) -> memoryview:
+        if self._buffer is _NO_BUFFER:
+            self._buffer = memoryview(bytearray(self._buffer_bytes))
         return self._buffer
 
     def buffer_updated(self, size: int) -> None:
@@ -75,11 +80,15 @@ class Connection(asyncio.BufferedProtocol):
             self.close()
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._keep_alive = False
+        self._keep_alive, self._lost = False, True
         if self._ends_at_close and error is None:
             self.on_message_complete()
         self._fail(ConnectionResetError(str(error or "the connection was closed")))
-        del self._parser  # It refers back to us.
+        # The parser, a TLS transport and a raised error all refer back to us, and an idle
+        # scheduler renews hundreds of watches between two runs of the garbage collector.
+        self._buffer = _NO_BUFFER
+        del self._parser
+        vars(self).pop("transport", None)  # A tunnel can close before it is handed to us.
 
     def on_message_begin(self) -> None:
         self._ends_at_close = True

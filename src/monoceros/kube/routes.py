@@ -95,6 +95,7 @@ class Route:
         except BaseException:
             tunnel.close()
             raise
+        tunnel.connection_lost(None)  # Its transport has a new protocol, and will never say so.
         if secure is None:
             raise ConnectionResetError("the proxy closed the tunnel")
         connection.connection_made(secure)
