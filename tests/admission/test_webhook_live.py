@@ -266,3 +266,10 @@ def test_bad_requests_get_a_status_and_do_no_harm(cluster):
         assert send("/validate-conf", body)[0] == 400
     assert send("/mutate", b" " * (16 * 2**20 + 1))[0] == 413
     assert send("/health") == (200, b"OK\r\n")
+
+
+def test_it_ends_in_a_sentence_if_it_may_not_list(cluster):
+    child = Webhook(cluster, cluster.plane.kubeconfig("bob")).child
+    assert child.process.wait(90) == 1
+    assert "Traceback" not in child.log()
+    assert child.log().splitlines()[-1].startswith("monoceros: cannot list /api/v1/namespaces: ")

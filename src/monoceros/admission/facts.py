@@ -13,6 +13,7 @@ from monoceros.config.configmaps import merge_config_maps
 from monoceros.config.settings import salvage_settings
 from monoceros.kube.client import Client, decode_object
 from monoceros.kube.errors import ApiError
+from monoceros.kube.listing import wait_listed
 from monoceros.kube.watch import Watch, as_dict
 
 _READ_TIMEOUT_S = 2
@@ -45,12 +46,11 @@ class Facts:
         }
 
     async def start(self, tasks: asyncio.TaskGroup) -> None:
-        """Starts the watches, and returns once each has listed."""
+        """Starts the watches, and returns once each has listed. Raises ListError."""
         watches = [self._namespaces, self._classes, *self._maps.values()]
         for watch in watches:
             tasks.create_task(watch.run())
-        for watch in watches:
-            await watch.listed.wait()
+        await wait_listed(watches)
         self._read_settings()
         self._started = True
 

@@ -15,7 +15,7 @@ from monoceros.admission.server import application
 from monoceros.admission.trust import SECRET, Trust
 from monoceros.config import Settings
 from monoceros.kube.client import Client, connect
-from monoceros.kube.errors import ApiError
+from monoceros.kube.errors import ApiError, ListError
 
 _DRAIN_S = 5
 
@@ -70,8 +70,8 @@ async def _serve(client: Client, launch: Launch) -> None:
             await _start(trust, runner, launch)
             asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, trust.reissue_soon)
             await trust.keep(tasks)
-    except* StartError as errors:
-        raise errors.exceptions[0] from None
+    except* (StartError, ListError) as errors:
+        raise StartError(str(errors.exceptions[0])) from None
     finally:
         # The registration stays, for the other replicas and for our successor.
         await runner.cleanup()

@@ -13,6 +13,10 @@ class CredentialsError(Exception):
     """There is no usable kubeconfig or service account."""
 
 
+class ListError(Exception):
+    """A collection that is needed at start cannot be listed. Its text is a sentence."""
+
+
 class ApiError(Exception):
     """A reply that is not a success, or no reply at all (`status` is then `NO_REPLY`)."""
 

@@ -11,8 +11,9 @@ import structlog
 from monoceros.config import Loaded, Settings
 from monoceros.engine import Engine
 from monoceros.kube.client import Client, Json, connect
-from monoceros.kube.errors import CredentialsError
+from monoceros.kube.errors import CredentialsError, ListError
 from monoceros.kube.lease import Elector, LeaseLost
+from monoceros.kube.listing import wait_listed
 from monoceros.kube.tasks import Tasks
 from monoceros.kube.writer import Writer, WriterOptions
 from monoceros.manifests import PlaceholderStyle
@@ -29,7 +30,6 @@ from monoceros.runtime.groups import Resolver
 from monoceros.runtime.options import RunOptions
 from monoceros.runtime.reports import Opinions, log_summary
 from monoceros.runtime.roles import Role, due_mode, first_role
-from monoceros.runtime.startup import wait_listed
 from monoceros.runtime.timing import Histogram, measure_pauses
 
 _WRITE_TIMEOUT_S = 15
@@ -120,6 +120,8 @@ class Scheduler:
             await self._tasks.crash()
         except LeaseLost as error:
             raise Fatal(f"stopping because {error}") from error
+        except ListError as error:
+            raise Fatal(str(error)) from error
         except asyncio.CancelledError:
             await self._hand_over()
             raise
@@ -267,7 +269,7 @@ async def open_scheduler(options: RunOptions) -> AsyncIterator[Scheduler]:
             await wait_listed(configuration.watches)
             configuration.load()
             scheduler = Scheduler(options, client, configuration, tasks)
-        except (CredentialsError, RecordingError) as error:
+        except (CredentialsError, ListError, RecordingError) as error:
             raise Fatal(str(error)) from error
         if scheduler.recorder is not None:
             stack.callback(scheduler.recorder.close)
