@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector
+from monoceros.model.constraints import Constraints, NodeTerm, PodTerm, Requirement, Selector
+from monoceros.model.storage import StorageClass, Volume, VolumeClaim
 from tests.support.world import World, gang, group, queue, queues
 
 
@@ -112,3 +113,45 @@ def test_a_gang_that_can_gather_nothing_lets_another_have_a_turn():
     world.wait(90)
 
     assert world.bound(members) == members
+
+
+def gang_on_local_volumes(world, hosts):
+    """Three members of one core, each with a claim, and a free volume on each of the hosts."""
+    world.api.put_object(StorageClass("local", waits_for_pod=True))
+    for host in hosts:
+        reach = (NodeTerm((Requirement("host", "In", (host,)),)),)
+        world.api.put_object(Volume(host, "local", 1, node_affinity=reach, available=True))
+    for name in "xyz":
+        world.api.put_object(VolumeClaim("default", name, name, "local", 1))
+    return submit(
+        world, *((1, 1, {"constraints": Constraints(volume_claims=(name,))}) for name in "xyz")
+    )
+
+
+def test_a_gang_with_too_few_volumes_holds_up_nobody():
+    world = World()
+    for name in ("n1", "n2", "n3"):
+        world.node(name, labels={"host": name})
+    members = gang_on_local_volumes(world, ("n1", "n2"))
+    world.wait(5)
+
+    others = world.pods(3, cpu=4, queue="b")
+
+    assert world.bound(members + others) == others
+
+
+def test_a_gang_gathers_where_each_member_has_a_volume_of_its_own():
+    world = World()
+    hosts = ("n1", "n2", "n3")
+    for name in hosts:
+        world.node(name, labels={"host": name})
+    running = world.pods(3, cpu=4, queue="b")
+    members = gang_on_local_volumes(world, hosts)
+    world.wait(5)
+    world.pods(3, cpu=4, queue="b")
+
+    for name in running:
+        world.finish(name)
+        world.wait(2)
+
+    assert sorted(map(world.node_of, world.bound(members))) == list(hosts)

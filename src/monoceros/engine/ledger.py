@@ -233,7 +233,7 @@ class Trial:
     def add(
         self, pod: Pod, node: str, accounts: tuple[Account, ...], *, permanent: bool = False
     ) -> Claim:
-        seat = self._fit.seat(pod, node, permanent=permanent, choosing=not permanent)
+        seat = self._fit.seat(pod, node, permanent=permanent, choosing=True)
         claim = Claim(pod, node, accounts, seat, 0)
         _bill(claim, +1, _bounded(accounts))
         self._undo.append(partial(self._set_present, claim, False))
