@@ -6,6 +6,7 @@ from monoceros.engine import allocate
 from monoceros.model.cluster import Node
 from monoceros.model.constraints import Constraints, PodTerm, Requirement, Selector
 from monoceros.model.effects import AppSummary, Bind, Opinion
+from monoceros.model.explanation import Blocker
 from monoceros.model.inputs import Mode, Synced
 from tests.support.world import World, amounts, queue, queues
 
@@ -198,6 +199,38 @@ def test_a_shadow_gives_the_other_scheduler_time_to_use_freed_room():
     world.wait(20)
 
     assert [(each.actual_node, each.our_node) for each in world.emitted(Opinion)] == [("n1", "n1")]
+
+
+def test_a_shadow_explains_a_gang_that_holds_a_part_and_reports_it_once():
+    world = World()
+    world.restart(Mode.SHADOWING)
+    world.node("n1")
+    [driver] = world.members("job", 3, cpu=2, create=1)
+    held = world.members("job", 3, cpu=2, placeholder=True)
+    world.wait(30)
+    assert world.effects == []
+
+    for name in held[:2]:
+        world.api.patch_pod(name, node="n1")
+        world.wait(30)
+
+    [opinion] = world.effects
+    assert (opinion.pod.name, opinion.actual_node, opinion.our_node) == (held[0], "n1", "")
+    assert world.explain(driver).blocker is Blocker.GANG_ROOM
+
+
+def test_a_shadow_reports_a_gang_that_fits_and_is_left_waiting():
+    world = World()
+    world.restart(Mode.SHADOWING)
+    world.node("n1")
+    first, _ = world.members("job", 2)
+    world.wait(9)
+    assert world.effects == []
+
+    world.wait(30)
+
+    [opinion] = world.effects
+    assert (opinion.pod.name, opinion.actual_node, opinion.our_node) == (first, "", "n1")
 
 
 def test_a_shadow_reports_a_placed_pod_that_it_would_have_rejected():

@@ -6,6 +6,7 @@ from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import App, Ask, Gang
 from monoceros.engine.fit.diagnosis import singular
 from monoceros.engine.gangs import arranging, placing
+from monoceros.engine.gangs.demand import demand_of
 from monoceros.engine.gangs.replacement import placeholder_for
 from monoceros.engine.ledger import Trial
 from monoceros.engine.parking import Obstacle, Wait
@@ -15,7 +16,7 @@ from monoceros.engine.state import State
 from monoceros.engine.timers import Timer
 from monoceros.engine.transitions import CLAIMED, RESUMING
 from monoceros.model.explanation import Blocker, Diagnosis, Shortfall
-from monoceros.model.resources import Resources, Totals, format_amount, format_resources
+from monoceros.model.resources import Resources, Totals, format_amount, format_resources, total
 
 NEEDS_NODES = frozenset(
     {Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES, Blocker.GANG_ROOM}
@@ -70,12 +71,13 @@ def why_waiting(state: State, ask: Ask) -> Why:
 
 
 def _why_gang_waits(state: State, app: App, gang: Gang) -> Why:
-    if not gang.demand:
+    demand = demand_of(state, gang)
+    if not demand:
         return _missing_members(gang)
-    request = placing.request_of(gang)
+    request = total(ask.pod.request for ask in demand)
     with state.ledger.trial() as trial:
         placing.lift_own_holds(trial, gang)
-        why = _quota(app, request, "its gang") or _gang_nodes(state, trial, gang, request)
+        why = _quota(app, request, "its gang") or _gang_nodes(state, trial, gang, demand, request)
     return why or _turn(state, "its gang's")
 
 
@@ -155,10 +157,12 @@ def _nodes(state: State, ask: Ask) -> Why | None:
     return Why(blocker, f"{constraint}:{keys}", describe(diagnosis), diagnosis=diagnosis)
 
 
-def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> Why | None:
-    if arranging.find_nodes(state, trial, gang.demand):
+def _gang_nodes(
+    state: State, trial: Trial, gang: Gang, demand: list[Ask], request: Resources
+) -> Why | None:
+    if arranging.find_nodes(state, trial, demand):
         return None
-    for placed, ask in enumerate(arranging.hardest_first(state, gang.demand)):
+    for placed, ask in enumerate(arranging.hardest_first(state, demand)):
         if obstacle := state.fit.obstacle(ask.needs):
             return Why(
                 Blocker.STORAGE, obstacle, f"pod {ask.pod.name} of its gang waits: {obstacle}"
@@ -170,7 +174,7 @@ def _gang_nodes(state: State, trial: Trial, gang: Gang, request: Resources) -> W
         why = _nodes(state, ask)
         assert why is not None
         message = (
-            f"its gang needs {len(gang.demand)} pods placed together ({format_resources(request)}) "
+            f"its gang needs {len(demand)} pods placed together ({format_resources(request)}) "
             f"and only {placed} fit; for the next, {why.message}"
         )
         missing = _missing_members(gang).missing

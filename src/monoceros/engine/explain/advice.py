@@ -7,6 +7,7 @@ from monoceros.engine.accounts import Account, Owner
 from monoceros.engine.apps import Ask
 from monoceros.engine.causes import Why, counted
 from monoceros.engine.gangs.arranging import find_nodes_when_empty
+from monoceros.engine.gangs.demand import demand_of
 from monoceros.engine.gangs.replacement import placeholder_for
 from monoceros.engine.preemption.grounds import due_ms, rights_of, unit_of
 from monoceros.engine.preemption.search import Search
@@ -54,7 +55,7 @@ def preemption_outlook(state: State, ask: Ask, why: Why) -> str:
 def _could_ever_fit(state: State, ask: Ask) -> bool:
     gang = ask.app.gang
     if gang and gang.forming:
-        return find_nodes_when_empty(state, gang.demand) is not None
+        return find_nodes_when_empty(state, demand_of(state, gang)) is not None
     return state.fit.could_fit(ask.needs)
 
 

@@ -4,6 +4,7 @@ from monoceros.engine.app_states import enter, follow_asks
 from monoceros.engine.apps import App, Ask, Gang, Slots
 from monoceros.engine.binding import unclaim
 from monoceros.engine.gangs import membership, placeholders, placing, replacement
+from monoceros.engine.gangs.demand import pick, placed_in
 from monoceros.engine.gangs.membership import announce
 from monoceros.engine.gangs.stamps import write_stamp
 from monoceros.engine.lifecycle import delete, dismiss, drop_promise, requeue
@@ -87,11 +88,12 @@ def _form(state: State, app: App, gang: Gang) -> bool:
     demand: list[Ask] = []
     complete, has_room = True, False
     for slots in gang.slots.values():
-        placed = sum(ask.state is not PENDING for ask in (*slots.members, *slots.placeholders))
+        placed = placed_in(slots)
         has_room |= placed > 0 or bool(slots.vacancies or slots.vacated)
         wanted = max(0, slots.group.min_member - placed)
         _keep_vacancies(state, app, slots, wanted)
-        picks = _pick(state, slots, wanted)
+        picks = pick(state, slots, wanted)
+        _delete_needless(state, slots, set(picks))
         _make_missing(state, app, gang, slots, wanted - len(picks))
         demand += picks
         complete &= len(picks) == wanted
@@ -109,17 +111,11 @@ def _form(state: State, app: App, gang: Gang) -> bool:
     return not gang.unbound
 
 
-def _pick(state: State, slots: Slots, wanted: int) -> list[Ask]:
-    """The pending pods to fill a group with. A member makes a pending placeholder needless."""
-    spare = [ask for ask in slots.placeholders if ask.state is PENDING]
-    members: list[Ask] = []
-    if not state.journal.options.always_placeholders:
-        pending = (ask for ask in slots.members if ask.state is PENDING)
-        members = sorted(pending, key=lambda ask: ask.order)[:wanted]
-    for ask in spare[wanted - len(members) :]:
+def _delete_needless(state: State, slots: Slots, picked: set[Ask]) -> None:
+    """A member makes a pending placeholder needless."""
+    for ask in [ask for ask in slots.placeholders if ask.state is PENDING and ask not in picked]:
         slots.replaced += 1
         delete(state, ask, Cause.REPLACED, "Its member arrived before it was placed")
-    return members + spare[: wanted - len(members)]
 
 
 def _make_missing(state: State, app: App, gang: Gang, slots: Slots, missing: int) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from monoceros.engine.apps import App, Ask
 from monoceros.engine.causes import Why, why_waiting
 from monoceros.engine.gangs.arranging import find_nodes_when_empty
+from monoceros.engine.gangs.demand import demand_of
 from monoceros.engine.parking import Line
 from monoceros.engine.promises import Kind
 from monoceros.engine.state import State
@@ -99,9 +100,8 @@ async def waiting_groups(state: State, work: Work) -> list[Json]:
 
 def diagnose(state: State, ask: Ask) -> Why:
     gang = ask.app.gang
-    if gang and gang.forming and len(gang.demand) > MAX_GANG_DIAGNOSED and not ask.promise:
-        return _LARGE_GANG
-    return why_waiting(state, ask)
+    demand = demand_of(state, gang) if gang and gang.forming and not ask.promise else ()
+    return _LARGE_GANG if len(demand) > MAX_GANG_DIAGNOSED else why_waiting(state, ask)
 
 
 def is_stuck(state: State, ask: Ask, why: Why) -> bool:
@@ -111,7 +111,7 @@ def is_stuck(state: State, ask: Ask, why: Why) -> bool:
     if why.blocker in (Blocker.RESOURCES, Blocker.CONSTRAINTS, Blocker.NO_NODES):
         return not state.fit.could_fit(ask.needs)
     if why.blocker is Blocker.GANG_ROOM and why is not _LARGE_GANG and (gang := ask.app.gang):
-        return find_nodes_when_empty(state, gang.demand) is None
+        return find_nodes_when_empty(state, demand_of(state, gang)) is None
     return False
 
 
