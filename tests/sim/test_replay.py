@@ -109,6 +109,7 @@ def test_history_is_tried_under_a_new_configuration(history, simulator):
 def test_history_across_a_restart_states_what_it_assumes(tmp_path):
     cluster = one_node_cluster()
     cluster.submit(pod("foreign", 1, ours=False, node="n1"))
+    cluster.submit(pod("daemon", 0, owner_kind="DaemonSet", node="n1"))
     with recording(cluster, tmp_path):
         cluster.submit(pod("unseen-end", 3), 100_000)
         cluster.submit(pod("endless", 1))
@@ -124,7 +125,8 @@ def test_history_across_a_restart_states_what_it_assumes(tmp_path):
 
     assert result["pods"] == {"total": 3, "finished": 2, "never_placed": 1, "unfinished": 0}
     assert result["wait_s"]["max"] == 200
-    assert sum("(1 pod)" in text for text in result["assumptions"]) == 2
+    assert sum("(1 pod)" in text for text in result["assumptions"]) == 3
+    assert any("DaemonSet" in text for text in result["assumptions"])
     assert "2 runs" in run("replay", tmp_path).stdout
 
 

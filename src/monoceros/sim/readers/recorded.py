@@ -52,7 +52,7 @@ def read_workload(path: Path, default_duration_ms: int) -> Scenario:
         else:
             duration_ms = (life.ended_ms or history.now_ms) - life.started_ms
         scenario.submissions.append(Submission(as_submitted(life.pod), life.seen_ms, duration_ms))
-    scenario.assumptions += _assumptions(lives)
+    scenario.assumptions += _assumptions(lives, len(history.daemons))
     return scenario
 
 
@@ -66,7 +66,7 @@ def _typical_durations_ms(lives: list[_Life]) -> dict[str, int]:
     return {key: median_low(values) for key, values in durations_ms.items()}
 
 
-def _assumptions(lives: list[_Life]) -> list[str]:
+def _assumptions(lives: list[_Life], daemons: int) -> list[str]:
     started = [life for life in lives if life.started_ms is not None]
     unstarted = [life for life in lives if life.started_ms is None]
     counts = {
@@ -84,6 +84,7 @@ def _assumptions(lives: list[_Life]) -> list[str]:
         "A pod that was deleted or rejected before it started is left out": sum(
             life.ended_ms is not None for life in unstarted
         ),
+        "A DaemonSet's pod comes and goes as it did, and counts in no queue": daemons,
         STORAGE_ASSUMPTION: sum(has_storage(life.pod) for life in lives),
     }
     return [
@@ -100,6 +101,8 @@ class _History:
     def __init__(self, path: Path) -> None:
         self.scenario = Scenario()
         self.lives: dict[str, _Life] = {}
+        self.daemons: set[str] = set()
+        """Pods of ours that are treated as other schedulers' are."""
         self.objects: dict[Hashable, ClusterObject] = {}
         self.now_ms = 0
         self._foreign: set[str] = set()
@@ -168,6 +171,8 @@ class _History:
                 life = self.lives[pod.uid] = _Life(pod, self.now_ms, inherited=bool(pod.node))
             elif pod.node and pod.uid not in self._foreign:
                 self._foreign.add(pod.uid)
+                if pod.ours:
+                    self.daemons.add(pod.uid)
                 self._change(PodSeen(as_background(pod)))
         if life is not None:
             life.preempted |= pod.preempted
