@@ -2,10 +2,12 @@
 
 import pytest
 
+from monoceros.engine.core import Engine
 from monoceros.model.cluster import DisruptionBudget, PriorityClass
 from monoceros.model.constraints import Constraints, HostPort, PodTerm, Requirement, Selector
 from monoceros.model.effects import Bind, Cause, DeletePod, Nominate
 from monoceros.model.inputs import DeleteFailed
+from monoceros.model.storage import StorageClass, Volume, VolumeClaim
 from tests.support.world import World, queue, queues
 
 SPARE_AND_PROD = queues(queue("spare"), queue("prod", guaranteed=4))
@@ -496,6 +498,28 @@ def test_a_nominee_that_fits_at_once_beside_an_earlier_one_is_not_forgotten():
     world.wait(200)
 
     assert world.bound([prod, daemon]) == [prod, daemon]
+
+
+@pytest.mark.parametrize("interruption", ["none", "checkpoint", "crash"])
+def test_only_the_asker_that_gets_the_last_volume_evicts(interruption):
+    world = cluster()
+    fill(world, 4, "spare")
+    world.api.put_object(StorageClass("local", waits_for_pod=True))
+    world.api.put_object(Volume("only", "local", 1, available=True))
+    for name in "xyz":
+        world.api.put_object(VolumeClaim("default", name, name, "local", 1))
+    askers = [world.pod(queue="prod", constraints=Constraints(volume_claims=(n,))) for n in "xyz"]
+    world.wait(31)
+
+    if interruption == "checkpoint":
+        copy = Engine()
+        copy.step(world.now_ms, world.engine.checkpoint())
+        assert copy.state.fit.diagnose(copy.state.asks[askers[1]].needs).causes[0].key == "y"
+    elif interruption == "crash":
+        world.crash()
+    world.wait(200)
+
+    assert (world.bound(askers), len(world.evicted)) == (askers[:1], 1)
 
 
 def test_a_pod_that_shuns_the_asker_cannot_move_in_while_the_victim_stops():

@@ -130,8 +130,10 @@ class Ledger:
         self.epoch += 1
         return hold
 
-    def expect(self, hold: Hold, pod: Pod) -> None:
-        hold.seat = self.fit.expect(pod, hold.node)
+    def expect(
+        self, hold: Hold, pod: Pod, preparations: tuple[Preparation, ...] | None = None
+    ) -> None:
+        hold.seat = self.fit.expect(pod, hold.node, preparations)
 
     def let_go(self, hold: Hold) -> None:
         on_node = self.holds_on[hold.node]

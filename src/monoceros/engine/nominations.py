@@ -24,7 +24,7 @@ def nominate(
         dequeue(state, ask)
         ask.promise = promise
         state.promises.hold(promise, node, ask.pod.request, app.tenancy.accounts)
-        # Or another pod could take its port, repel it, or upset its spread meanwhile.
+        # Or another pod could take its port or its volume, repel it, or upset its spread meanwhile.
         state.ledger.expect(promise.holds[-1], ask.pod)
         move(state, ask, NOMINATED)
     if app.tenancy.limited:

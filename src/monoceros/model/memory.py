@@ -111,6 +111,8 @@ class PromiseMemory(Tagged, frozen=True, gc=False):
     short_of_quota: bool
     expected: tuple[str, ...] = ()
     """The nominated pods that count in other pods' filters."""
+    preparations: tuple[tuple[str, tuple[Preparation, ...]], ...] = ()
+    """The volumes and devices that are kept for them, by UID."""
 
 
 class EngineMemory(Tagged, frozen=True, gc=False):

@@ -133,10 +133,10 @@ def _promise(state: State, saved: memory.PromiseMemory) -> None:
         count_reservation(state, app, +1)
     for node, amount, charged in saved.holds:
         state.promises.hold(promise, node, amount, app.tenancy.accounts if charged else ())
-    expected = set(saved.expected)
+    expected, preparations = set(saved.expected), dict(saved.preparations)
     for (ask, _), hold in zip(plan, promise.holds, strict=False):
         if ask.pod.uid in expected:
-            state.ledger.expect(hold, ask.pod)
+            state.ledger.expect(hold, ask.pod, preparations.get(ask.pod.uid, ()))
     if saved.of_gang and app.gang:
         app.gang.promise = promise
     if saved.short_of_quota:

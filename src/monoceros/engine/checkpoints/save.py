@@ -172,6 +172,7 @@ def _loose_pod(state: State, uid: str) -> memory.LoosePodMemory:
 
 def _promise(state: State, promise: Promise) -> memory.PromiseMemory:
     gang = promise.app.gang
+    seats = [hold.seat for hold in promise.holds if hold.seat]
     return memory.PromiseMemory(
         promise.kind.name,
         promise.app.id,
@@ -182,7 +183,8 @@ def _promise(state: State, promise: Promise) -> memory.PromiseMemory:
         tuple(promise.awaited.items()),
         gang is not None and gang.promise is promise,
         promise in state.promises.short_of_quota,
-        tuple(hold.seat.uid for hold in promise.holds if hold.seat),
+        tuple(seat.uid for seat in seats),
+        tuple((seat.uid, seat.preparations) for seat in seats if seat.preparations),
     )
 
 

@@ -115,18 +115,25 @@ class Fit:
             pod.delete_by_ms != 0,
             permanent,
         )
-        if choosing and has_claims(pod.constraints):
-            preparations = self._keeper.needs(pod).preparations(self._table.row(node))
-        seat.preparations = preparations
+        seat.preparations = self._pick(pod, node) if choosing else preparations
         self._seating.add(seat)
         return seat
 
-    def expect(self, pod: Pod, node: str) -> Seat:
-        """Keep away the pods that would bar this one from the node. It takes no room."""
+    def expect(self, pod: Pod, node: str, preparations: tuple[Preparation, ...] | None) -> Seat:
+        """Keep away the pods that would bar this one from the node. It takes no room.
+
+        With None for `preparations` its volumes are picked now, as for a seat that is `choosing`.
+        """
         seat = Seat(node, pod.uid, pod.namespace, pod.labels, (), pod.constraints, False, False)
         seat.expected = True
+        seat.preparations = self._pick(pod, node) if preparations is None else preparations
         self._seating.add(seat)
         return seat
+
+    def _pick(self, pod: Pod, node: str) -> tuple[Preparation, ...]:
+        if not has_claims(pod.constraints):
+            return ()
+        return self._keeper.needs(pod).preparations(self._table.row(node))
 
     def unseat(self, seat: Seat) -> None:
         self._seating.remove(seat)
