@@ -480,6 +480,19 @@ def test_a_gang_that_never_started_can_be_submitted_again_as_plain_pods():
     assert len(world.bound(world.pods(5, app="job"))) == 4
 
 
+def test_plain_pods_do_not_wait_for_the_placeholders_that_a_deleted_gang_left():
+    world = cluster(2)
+    [originator] = world.members("job", 3, create=1, hard=True)
+    world.wait(1)
+    assert world.placeholders()
+    world.api.patch_pod(originator, delete_by_ms=world.now_ms + 30_000)
+
+    again = world.pods(2, app="job")
+    world.wait(5)
+
+    assert (world.bound(again), world.placeholders()) == (again, [])
+
+
 def test_a_gang_times_out_when_no_pod_is_left_to_own_its_placeholders():
     world = cluster(4)
     [originator] = world.members("job", 3, create=1, timeout_s=60)

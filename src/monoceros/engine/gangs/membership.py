@@ -42,8 +42,12 @@ def join(state: State, app: App, ask: Ask) -> None:
         if pod.gang != app.gang.spec:
             app.gang.spec, app.gang.slots = pod.gang, _empty_slots(pod.gang)
     elif app.gang and app.gang.forming and not (pod.gang or pod.task_group or pod.node):
-        # A job that is submitted again, and this time not as a gang.
-        app.gang.disbanded = _has_no_live_pod(app)
+        # A job that is submitted again, and this time not as a gang. Its placeholders outlive
+        # their owner, but at start they may be read before the members that they wait for.
+        app.gang.disbanded = all(
+            other.pod.delete_by_ms or (other.pod.placeholder and state.startup.done)
+            for other in app.asks.values()
+        )
     gang = app.gang
     if gang is None:
         return
@@ -67,11 +71,7 @@ def _begins_next_run(app: App, gang: Gang, pod: Pod) -> bool:
     if pod.placeholder or pod.delete_by_ms or app.state in (FAILING, RESUMING):
         return False
     is_new = not (gang.forming or pod.node) or pod.gang != gang.spec
-    return is_new and _has_no_live_pod(app)
-
-
-def _has_no_live_pod(app: App) -> bool:
-    return all(ask.pod.delete_by_ms for ask in app.asks.values())
+    return is_new and all(ask.pod.delete_by_ms for ask in app.asks.values())
 
 
 def _warn_if_larger(state: State, ask: Ask, slots: Slots) -> None:
