@@ -522,6 +522,22 @@ def test_only_the_asker_that_gets_the_last_volume_evicts(interruption):
     assert (world.bound(askers), len(world.evicted)) == (askers[:1], 1)
 
 
+@pytest.mark.parametrize("idle", [0, 1])
+def test_nobody_is_evicted_to_fill_room_that_another_gathers(idle):
+    world = cluster(SPARE_AND_PROD, 4, 4)
+    spare = fill(world, 8, "spare")
+    too_large_to_preempt = world.members("job", 8, queue="prod")
+    world.wait(5)
+    world.finish(*spare[: 2 * idle])
+    asker = world.pod(queue="prod")
+
+    world.wait(200)
+
+    assert (world.bound([asker, *too_large_to_preempt]), len(world.evicted)) == ([asker], 1)
+    world.finish(asker, *world.bound(spare[2 * idle :]))
+    assert world.bound(too_large_to_preempt) == too_large_to_preempt
+
+
 def test_a_pod_that_shuns_the_asker_cannot_move_in_while_the_victim_stops():
     world = cluster()
     world.node("n1", labels={"host": "n1"})

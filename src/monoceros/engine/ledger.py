@@ -10,7 +10,7 @@ from msgspec import Struct
 from monoceros.engine.accounts import Account
 from monoceros.engine.fit import Fit, Seat
 from monoceros.model.pod import Pod
-from monoceros.model.resources import Resources, add_to
+from monoceros.model.resources import Resources, Totals, add_to, freeze
 from monoceros.model.storage import Preparation
 
 
@@ -246,6 +246,19 @@ class Trial:
             self._lifted.add(hold)
             self._ledger.apply(hold, -1)
             self._undo.append(partial(self._put_back, hold))
+
+    def cut_back(self, node: str, holds: Iterable[Hold]) -> None:
+        """Let these holds keep only the room that is free, and none that is freed from now on."""
+        wanted: Totals = {}
+        for hold in holds:
+            if hold not in self._lifted:
+                add_to(wanted, hold.amount)
+                self.lift(hold)
+        if wanted:
+            free = self._fit.free(node)
+            kept = freeze({name: min(n, max(0, free.get(name, 0))) for name, n in wanted.items()})
+            self._fit.hold(node, kept, +1)
+            self._undo.append(partial(self._fit.hold, node, kept, -1))
 
     def lift_all(self, node: str) -> None:
         for hold in self._ledger.holds_on.get(node, ()):

@@ -7,7 +7,7 @@ from itertools import chain
 
 from monoceros.engine.apps import Ask, Gang, Slots
 from monoceros.engine.fit import Shape
-from monoceros.engine.ledger import Claim, Trial
+from monoceros.engine.ledger import Claim, Hold, Trial
 from monoceros.engine.preemption.laws import Rights, can_spare, within_entitlement
 from monoceros.engine.preemption.victims import Spares, Victim, candidates
 from monoceros.engine.promises import SOFT, Kind, Plan, Promise
@@ -63,11 +63,7 @@ class Selection:
         if not state.fit.could_fit_on(ask.needs, node):
             return False  # A DaemonSet's pod may be terminating, but another will take its place.
         trial.remove_leaving(node)
-        for promise in state.promises.on_node(node):
-            if gives_way(promise, ask):
-                for hold in promise.holds:
-                    if hold.node == node:
-                        trial.lift(hold)
+        self._discount_reservations(ask, node)
         if state.fit.fits(ask.needs, node):
             return True
         there = state.ledger.claims_on.get(node, {}).values()
@@ -83,6 +79,19 @@ class Selection:
         if len(self.own_victims) > 1:
             self._reprieve(lambda _: state.fit.fits(ask.needs, node))
         return True
+
+    def _discount_reservations(self, ask: Ask, node: str) -> None:
+        """Those that do not give way keep what they have, but nobody is evicted to fill them."""
+        staying: list[Hold] = []
+        for promise in self._state.promises.on_node(node):
+            holds = [hold for hold in promise.holds if hold.node == node]
+            if gives_way(promise, ask):
+                for hold in holds:
+                    self._trial.lift(hold)
+            elif promise.kind in SOFT:
+                staying += holds
+        if staying:
+            self._trial.cut_back(node, staying)
 
     def adopt(self, probe: "Selection") -> None:
         self.own_victims += probe.own_victims
