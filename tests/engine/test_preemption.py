@@ -538,6 +538,19 @@ def test_nobody_is_evicted_to_fill_room_that_another_gathers(idle):
     assert world.bound(too_large_to_preempt) == too_large_to_preempt
 
 
+def test_askers_that_seek_each_other_evict_in_one_zone_only():
+    world = World(SPARE_AND_PROD)
+    for index, zone in enumerate(("east", "west") * 2):
+        world.node(f"n{index}", cpu=1, labels={"zone": zone})
+    fill(world, 4, "spare")
+    together = Constraints(affinity=near("team", "zone"))
+    askers = world.pods(2, queue="prod", labels={"team": ""}, constraints=together)
+
+    world.wait(200)
+
+    assert (world.bound(askers), len(world.evicted)) == (askers, 2)
+
+
 def test_a_pod_that_shuns_the_asker_cannot_move_in_while_the_victim_stops():
     world = cluster()
     world.node("n1", labels={"host": "n1"})

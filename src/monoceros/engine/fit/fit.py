@@ -15,6 +15,7 @@ from monoceros.engine.fit.changes import Changes, Mark
 from monoceros.engine.fit.diagnosis import diagnose
 from monoceros.engine.fit.masks import Masks
 from monoceros.engine.fit.parking import Parking
+from monoceros.engine.fit.pod_affinity import Join
 from monoceros.engine.fit.seat import Seat
 from monoceros.engine.fit.seating import Seating
 from monoceros.engine.fit.shapes import Context, Shape, Shapes
@@ -226,6 +227,10 @@ class Fit:
     def could_gather_on(self, shape: Shape, node: str) -> bool:
         """Whether the pod could fit this node, and lacks nothing there but room."""
         return self.could_fit_on(shape, node) and shape.profile.allows(self._table.rows[node])
+
+    def starts_company(self, shape: Shape) -> bool:
+        """Whether its pod affinity is excused, since it would be the first pod to match it."""
+        return any(isinstance(rule, Join) and rule.is_first() for rule in shape.profile.rules)
 
     def candidates(self, shape: Shape) -> list[str]:
         """The nodes that make `could_fit` true, by name."""

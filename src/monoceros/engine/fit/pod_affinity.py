@@ -51,10 +51,10 @@ class Join:
         self._group = group
 
     def admits(self, row: Row) -> bool:
-        return all(tally.at(row) for tally in self._tallies) or self._is_first()
+        return all(tally.at(row) for tally in self._tallies) or self.is_first()
 
     def verdicts(self) -> Iterator[Verdict]:
-        if self._is_first():
+        if self.is_first():
             return
         for tally in self._tallies:
             key = tally.subject.topology_key
@@ -62,7 +62,7 @@ class Join:
             message = f"have no pod ({wanted}) in their {key}, as this pod's affinity requires"
             yield Verdict(tally.rows_above(0), "pod-affinity", key, message)
 
-    def _is_first(self) -> bool:
+    def is_first(self) -> bool:
         """Pods that seek each other could never start, were the first not excused."""
         tallies = self._tallies
         return tallies[0] in self._group.counted_by and not any(t.counts for t in tallies)

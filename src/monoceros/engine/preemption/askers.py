@@ -4,6 +4,7 @@ from collections.abc import Generator, Hashable, Iterable, Iterator
 
 from monoceros.engine import nominations
 from monoceros.engine.apps import App, Ask
+from monoceros.engine.fit import Shape
 from monoceros.engine.gangs import membership
 from monoceros.engine.lifecycle import drop_promise
 from monoceros.engine.pacing import Pacing
@@ -19,6 +20,7 @@ from monoceros.engine.reservations import reserve
 from monoceros.engine.state import State
 from monoceros.engine.transitions import PENDING
 from monoceros.model.effects import Nominate
+from monoceros.model.matching import matches
 
 MAX_PASSED_OVER = 10
 MAX_PAUSE_MS = 15_000
@@ -92,7 +94,7 @@ class _Round:
         state, app = self._state, asks[0].app
         grounds, changes = rights_of(state, asks), state.changes
         shapes = {ask.needs for ask in asks}
-        if isinstance(grounds, str) or not all(map(state.fit.could_fit, shapes)):
+        if isinstance(grounds, str) or not all(_worth_searching(state, s) for s in shapes):
             yield 1
             return
         for rights in grounds:
@@ -110,6 +112,18 @@ class _Round:
             yield 2 * len(asks) + search.take_cost()
             if not _still_waiting(asks):
                 return
+
+
+def _worth_searching(state: State, shape: Shape) -> bool:
+    """Of pods that seek each other, the first nominee decides where the others may go."""
+    if not state.fit.could_fit(shape):
+        return False
+    terms = shape.constraints.affinity
+    return not (terms and state.fit.starts_company(shape)) or not any(
+        all(matches(term.selector, ask.pod.labels) for term in terms)
+        for promise in state.promises.in_order(Kind.PREEMPTION)
+        for ask, _ in promise.plan
+    )
 
 
 def _own_app(ask: Ask) -> App | None:
