@@ -173,9 +173,12 @@ def _gang_nodes(
             continue
         why = _nodes(state, ask)
         assert why is not None
+        fitting = {0: "none fits; for the first", 1: "only 1 fits; for the next"}.get(
+            placed, f"only {placed} fit; for the next"
+        )
         message = (
-            f"its gang needs {len(demand)} pods placed together ({format_resources(request)}) "
-            f"and only {placed} fit; for the next, {why.message}"
+            f"its gang needs {counted(len(demand), 'pod')} placed together "
+            f"({format_resources(request)}) and {fitting}, {why.message}"
         )
         missing = _missing_members(gang).missing
         return Why(Blocker.GANG_ROOM, why.subject, message, None, (), why.diagnosis, missing)
