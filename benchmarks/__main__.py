@@ -22,6 +22,7 @@ ROWS = {
     measure.__name__.replace("_", "-"): measure
     for measure in (
         backlog.equal,
+        backlog.ceiling,
         backlog.mixed,
         arrivals.arrivals,
         waiting.waiting,

@@ -15,6 +15,8 @@ RATE = "First bind to last"
 SETTLED = "First bind to last event"
 LAUNCH = "Launch to last bind"
 GANGS = f"{MONOCEROS}, gangs of {clusters.JOB_PODS}"
+CLOSE_CONTEST_REPEATS = 3
+"""Contenders that differ by less than two runs of either are repeated so many times more often."""
 
 
 def equal(plan: Plan) -> Row:
@@ -25,14 +27,26 @@ def equal(plan: Plan) -> Row:
     ganged = clusters.saved_cluster(plan, clusters.gangs, nodes, pods)
     for _ in range(plan.repeats):
         # The closest contests are run next to each other, since a machine's speed drifts.
-        for contender in (CEILING, MONOCEROS, RECORDING, GANGS, *contenders.peers(plan)):
+        for contender in (MONOCEROS, RECORDING, GANGS, *contenders.peers(plan)):
             _race(row, contender, ganged if contender == GANGS else plain, pods, plan)
     row.targets = [
         *_against_kube_scheduler(row, times=3.5),
-        Target("Rate over blind binds'", row.ratios(RATE, MONOCEROS, CEILING), at_least=0.8),
         Target("Rate recording over not", row.ratios(RATE, RECORDING, MONOCEROS), at_least=0.9),
         Target("Time for gangs over plain pods", row.ratios(RATE, MONOCEROS, GANGS), at_most=2),
     ]
+    return row
+
+
+def ceiling(plan: Plan) -> Row:
+    """Equal pods on the real API server, beside a client that binds blindly."""
+    nodes, pods = _sizes(plan)
+    row = Row(f"Real API server: the ceiling for {pods:,} equal pods on {nodes:,} nodes")
+    data = clusters.saved_cluster(plan, clusters.equal_pods, nodes, pods)
+    for repeat in range(plan.repeats * CLOSE_CONTEST_REPEATS):
+        for contender in (MONOCEROS, CEILING) if repeat % 2 else (CEILING, MONOCEROS):
+            _race(row, contender, data, pods, plan)
+    ratios = row.ratios(RATE, MONOCEROS, CEILING)
+    row.targets = [Target("Rate over blind binds'", ratios, at_least=0.8)]
     return row
 
 
