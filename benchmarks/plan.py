@@ -19,5 +19,10 @@ class Plan:
     core_limit_s: float = 180
     timeout_s: float = 300
 
+    @property
+    def noisy_repeats(self) -> int:
+        """For very short runs and close contests, where noise can hide the difference."""
+        return 3 * self.repeats
+
     def count(self, full: int, at_least: int = 1) -> int:
         return max(at_least, round(full * self.size))

@@ -9,8 +9,6 @@ from monoceros.model.inputs import PodSeen
 
 TIME = "Time"
 PODS_PER_NODE = 8
-SHORT_RUN_REPEATS = 3
-"""A run of a few hundredths of a second is repeated this many times more often."""
 
 
 def hopeless(plan: Plan) -> Row:
@@ -23,7 +21,7 @@ def hopeless(plan: Plan) -> Row:
     ]
     row = Row(f"Engine alone: {len(small):,} small pods behind {len(huge):,} hopeless asks")
     none, waiting, arriving = "With none", "Asks already waiting", "Asks arriving just ahead"
-    for _ in range(plan.repeats * SHORT_RUN_REPEATS):
+    for _ in range(plan.noisy_repeats):
         row.add(TIME, "ms", none, 1000 * placing_s(Driver(queues, nodes), small))
         row.add(
             TIME, "ms", waiting, 1000 * placing_s(Driver(queues, nodes, map(PodSeen, huge)), small)

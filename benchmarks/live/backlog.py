@@ -15,8 +15,6 @@ RATE = "First bind to last"
 SETTLED = "First bind to last event"
 LAUNCH = "Launch to last bind"
 GANGS = f"{MONOCEROS}, gangs of {clusters.JOB_PODS}"
-CLOSE_CONTEST_REPEATS = 3
-"""Contenders that differ by less than two runs of either are repeated so many times more often."""
 
 
 def equal(plan: Plan) -> Row:
@@ -42,7 +40,7 @@ def ceiling(plan: Plan) -> Row:
     nodes, pods = _sizes(plan)
     row = Row(f"Real API server: the ceiling for {pods:,} equal pods on {nodes:,} nodes")
     data = clusters.saved_cluster(plan, clusters.equal_pods, nodes, pods)
-    for repeat in range(plan.repeats * CLOSE_CONTEST_REPEATS):
+    for repeat in range(plan.noisy_repeats):
         for contender in (MONOCEROS, CEILING) if repeat % 2 else (CEILING, MONOCEROS):
             _race(row, contender, data, pods, plan)
     ratios = row.ratios(RATE, MONOCEROS, CEILING)
